@@ -63,9 +63,10 @@ def may_run_by_import(program: Program, exit_status: int) -> bool:
 
     Perhaps the script just lacks a main block, or the arguments that its main block needs.
     """
-    is_first_try = program.script is not None and not program.is_run_by_import
+    is_script = program.script is not None
+    is_first_try = not program.is_run_by_import
     was_killed = exit_status < 0
-    return is_first_try and not was_killed
+    return is_script and is_first_try and not was_killed
 
 
 def why_no_run(launch: Launch) -> str:
@@ -85,7 +86,7 @@ def why_no_run(launch: Launch) -> str:
 def _attempt(
     job: CommandJob, layout: Layout, store: FolderStore, run_id: int, stop_check: StopCheck
 ) -> bool:
-    """Run the job once. Returns whether its record is finished; if not, try again by import."""
+    """Run the job once. Returns False if its record is left unfinished, for a retry by import."""
     folder = store.path.resolve() / str(run_id)
     orders = _orders(job, run_id, folder)
     output = folder / "cout.txt"
@@ -105,19 +106,19 @@ def _attempt(
 
 
 def _orders(job: CommandJob, run_id: int, folder: Path) -> dict[str, Any]:
-    repeats = None
+    recorded_settings = None
     if job.repeats:
         stored = leaves(unpickled(job.repeats.config))
         # Pickled objects are left out, since only the program itself can build them.
         config = {key: value for key, value in stored.items() if not is_opaque(value)}
-        repeats = vars(job.repeats) | {"config": config}
+        recorded_settings = vars(job.repeats) | {"config": config}
     return {
         "answers_questions": False,
         "run_id": run_id,
         "run_folder": str(folder),
         "updates": job.updates,
         "named_configs": list(job.named_configs),
-        "repeats": repeats,
+        "repeats": recorded_settings,
         "seed_stand_ins": seed_stand_ins(job.config.get("seed")),
         "pruning": job.pruning,
     }

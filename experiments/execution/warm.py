@@ -23,7 +23,8 @@ import psutil
 
 from experiments.execution.job import Interrupted, Job, TrialFiles, folder_of_running, run_job
 
-# loky ends a worker that is idle for this long. A search may be slow to choose its next trial.
+# loky ends a worker that is idle for this long. The limit is high, since workers wait while a
+# search chooses its next trial.
 IDLE_SECONDS = 3600
 WATCH_SECONDS = 0.5  # how often a worker checks that its client is alive
 _STDOUT = 1

@@ -65,7 +65,8 @@ class EstimatorLearner(Learner):
         """
         from sklearn.exceptions import FitFailedWarning
 
-        # `y` holds positions in `labels`. `targets` and `codes` have a value for each position.
+        # `y` has a class index for each row. `targets` and `codes` each map a class index to a
+        # value that the classifier could be fitted on.
         targets, naming_param = choose_class_targets(estimator, labels)
         codes = consecutive_codes(y, len(labels))
         if np.array_equal(targets[y], codes[y]):  # so there is nothing else to try
@@ -113,7 +114,7 @@ class EstimatorModel(Model):
             estimates = estimator.predict(encoded)
             return np.reshape(estimates, (len(X), 1)).astype(float)
         outputs = np.zeros((len(X), len(self.class_targets)))
-        seen_classes = self._codes(estimator.classes_)
+        seen_classes = self._class_indexes(estimator.classes_)
         if self.gives_probabilities:
             outputs[:, seen_classes] = estimator.predict_proba(encoded)
         elif hasattr(estimator, "decision_function"):
@@ -125,7 +126,7 @@ class EstimatorModel(Model):
 
     def classify(self, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The classes that the estimator itself predicts: it may have a threshold of its own."""
-        return self._codes(self.estimator.predict(self.encode(X)))
+        return self._class_indexes(self.estimator.predict(self.encode(X)))
 
     def margins(self, X: np.ndarray) -> np.ndarray:
         """The decision function's values, (n_rows, n_classes).
@@ -135,12 +136,12 @@ class EstimatorModel(Model):
         if self.class_targets is None or not hasattr(self.estimator, "decision_function"):
             return 2 * self.predict(X) - 1
         margins = np.full((len(X), len(self.class_targets)), -np.inf)
-        seen_classes = self._codes(self.estimator.classes_)
+        seen_classes = self._class_indexes(self.estimator.classes_)
         margins[:, seen_classes] = _margins(self.estimator, self.encode(X))
         return margins
 
-    def _codes(self, targets: np.ndarray) -> np.ndarray:
-        """The Dataset's class code for each of these values of the estimator's y."""
+    def _class_indexes(self, targets: np.ndarray) -> np.ndarray:
+        """The index in the Dataset's labels for each of these values of the estimator's y."""
         return pd.Index(self.class_targets).get_indexer(np.ravel(targets))
 
 

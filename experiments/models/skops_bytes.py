@@ -27,7 +27,7 @@ _MAIN_PREFIX = "__main__."
 
 @dataclass(frozen=True)
 class OwnCode:
-    """Where a run's own classes and functions are. Passing this to a loader lets it run them."""
+    """Where a run's own classes and functions are. A loader that is given this may run them."""
 
     script: Path | None = None
     folders: Sequence[str] = ()
@@ -59,8 +59,8 @@ def load_estimator(content: bytes, trusted_code: OwnCode | None) -> Any:
         raise InputError(NEEDS_SKOPS)
     import skops.io
 
-    types = skops.io.get_untrusted_types(data=content)
-    untrusted = [name for name in types if name != _OUR_FUNCTION]
+    flagged_types = skops.io.get_untrusted_types(data=content)
+    untrusted = [name for name in flagged_types if name != _OUR_FUNCTION]
     if untrusted and trusted_code is None:
         raise InputError(
             f"it holds types that skops does not trust: {', '.join(untrusted)}.\n"
@@ -70,7 +70,7 @@ def load_estimator(content: bytes, trusted_code: OwnCode | None) -> Any:
         raise InputError("it holds a lambda; use a function with a name")
     try:
         with _importable(trusted_code or OwnCode(), untrusted):
-            return skops.io.loads(content, trusted=types)
+            return skops.io.loads(content, trusted=flagged_types)
     except (Exception, SystemExit) as error:  # a user's code may raise anything
         raise InputError(first_line_of(error)) from None
 

@@ -9,7 +9,9 @@ from experiments.models.saved import SavedModel
 from mlcore import metrics
 from mlcore.arrays import row_hashes
 
-STANDARD_ERRORS_BEYOND_CHANCE = 4  # so that new rows are hardly ever taken for training rows
+# New rows can equal training rows by chance. The rows count as training data only if the share of
+# such matches exceeds chance by this many standard errors.
+STANDARD_ERRORS_BEYOND_CHANCE = 4
 
 
 class Tally:
