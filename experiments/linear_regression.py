@@ -41,7 +41,7 @@ ex.add_keys(
 
 @ex.config
 def config() -> None:
-    n_samples = 1000  # rows of the synthetic data, which `data` replaces
+    n_samples = 1000  # rows of the synthetic data, which is used unless `data` is set
     n_features = 1  # its features
     noise = 1  # the standard deviation of its noise
     data_random_state = 42  # its generator's seed; 42 gives the article's data
@@ -49,7 +49,7 @@ def config() -> None:
 
 @ex.named_config
 def published() -> None:
-    """The article's first setting: its own start, and all rows, unscaled and in file order."""
+    """The article's first setting: its initial weights, and all rows, unscaled and unshuffled."""
     start = [-0.15024637, 0.91928335]
     test_size = 0
     valid_size = 0

@@ -21,7 +21,7 @@ INTERRUPTION = Stop("INTERRUPTED")
 
 
 class TrialError(Exception):
-    """A trial has ended without closing its record. The message alone gives the cause."""
+    """A trial has ended without closing its record. The cause is this error's message."""
 
 
 class TrialCrash(TrialError):
@@ -29,7 +29,7 @@ class TrialCrash(TrialError):
 
 
 class WorkersLost(Failure):
-    """No trial can go on, through no fault of its own."""
+    """A problem outside the trials, such as a lost scheduler or a full disk, stops them all."""
 
 
 def cause_of(error: Exception) -> str:

@@ -38,7 +38,7 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     other member gains a one-hot step.
     """
     sample = _sample(data, rows)
-    readers = inputs.first_readers(estimator)
+    readers = inputs.innermost_readers(estimator)
     native = [reader for reader in readers if inputs.takes_categories(reader)]
     column_encoders = [reader for reader in readers if inputs.encodes_columns(reader, sample)]
     needs_frame = bool(column_encoders) or any(map(inputs.lists_its_categories, native))
@@ -59,7 +59,7 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
 def _is_all_native(estimator: Any) -> bool:
     """Whether every reader is native, in the estimator and in each candidate its search tries."""
     variants = [estimator, *inputs.candidates_in(estimator)]
-    readers = [reader for variant in variants for reader in inputs.first_readers(variant)]
+    readers = [reader for variant in variants for reader in inputs.innermost_readers(variant)]
     if any(map(inputs.has_passthrough, variants)):  # stacking with `passthrough` needs numbers
         return False
     return all(map(inputs.takes_categories, readers))
@@ -92,7 +92,7 @@ def _expand_for_other_members(
     from sklearn.pipeline import make_pipeline
 
     for key, member in inputs.readers_in(estimator).items():
-        readers = inputs.first_readers(member)
+        readers = inputs.innermost_readers(member)
         others = [reader for reader in readers if reader not in frame_readers]
         if not others:
             continue

@@ -61,12 +61,12 @@ def readers_in(estimator: Any) -> dict[str, Any]:
     return members
 
 
-def first_readers(estimator: Any) -> list[Any]:
+def innermost_readers(estimator: Any) -> list[Any]:
     """The innermost estimators that get the rows as they are given."""
     readers = readers_in(estimator).values()
     if not readers:
         return [estimator]
-    return [first for reader in readers for first in first_readers(reader)]
+    return [inner for reader in readers for inner in innermost_readers(reader)]
 
 
 def candidates_in(estimator: Any) -> list[Any]:
@@ -137,7 +137,7 @@ def encodes_columns(step: Any, sample: Sample) -> bool:
     # A feature selector encodes nothing, though it may happen to drop every column of text.
     if hasattr(step, "get_support"):
         return False
-    # Any transformer takes categories such as 1 and 2 as numbers, so the last trial uses words.
+    # Categories such as 1 and 2 pass for numbers, so try the step again with them renamed to words.
     worded = sample.frame.copy()
     categorical_names = worded.select_dtypes("category").columns
     if len(categorical_names) == 0:

@@ -42,7 +42,7 @@ def expanded_widths(columns: list[Column]) -> list[int]:
 
 
 def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
-    """The expansion whose fills are the training rows' means, weighted if the rows are."""
+    """The expansion whose fills are the training rows' means, using any row weights."""
     refuse_too_many_categories(data)
     expanded = one_hot(data.columns, data.X[training_rows])
     is_present = ~np.isnan(expanded)
@@ -63,8 +63,9 @@ def refuse_too_many_categories(data: Dataset, is_sparse: bool = False) -> None:
     if not any(data.n_categories):
         return
     width = sum(expanded_widths(data.columns))
-    n_bytes = 0 if is_sparse else BYTES_PER_VALUE * width * len(data.y)
-    if width > MAX_COLUMNS or n_bytes > MOST_EXPANDED_BYTES:
+    dense_bytes = BYTES_PER_VALUE * width * len(data.y)
+    needs_too_much_memory = not is_sparse and dense_bytes > MOST_EXPANDED_BYTES
+    if width > MAX_COLUMNS or needs_too_much_memory:
         widest_position = int(np.argmax(data.n_categories))
         widest = data.names[widest_position]
         drop_setting = setting("drop", [*data.dropped, widest])

@@ -3,7 +3,7 @@
 _slurm/NAME/job            a link whose text is the array's id in SLURM
 _slurm/NAME/orders/3.json  task 3's order: what it is to run; removed when its record is final
 _slurm/NAME/project/       a snapshot of the project; it is removed with the last order
-_slurm/NAME/3.log          what SLURM said to task 3
+_slurm/NAME/3.log          task 3's output, including SLURM's messages
 RUN/.slurm                 the run's ticket: which task of which array is to execute the run
 """
 
@@ -76,9 +76,9 @@ class Array:
     def claim(self, job_id: str) -> bool:
         """Claim the array for this job, and return whether it now belongs to the job.
 
-        The first claim wins, also over NFS. The client claims the array once sbatch returns, and so
-        does each task. If a later command finds no job, it claims the array as WITHDRAWN. A job
-        that turns up afterwards then runs nothing.
+        The first claim wins, also over NFS. The submitting process claims the array once sbatch
+        returns, and each task claims it too. A later command that finds no job for the array
+        calls `claim(WITHDRAWN)`, so that a job which turns up afterwards runs nothing.
         """
         with suppress(FileExistsError, FileNotFoundError):
             os.symlink(job_id, self.folder / "job")
@@ -108,7 +108,7 @@ class Ticket:
     array: Array
     index: int
     key: str  # of its trial
-    since: float  # when its project's files were copied
+    since: float  # the time of the project's snapshot
 
     @staticmethod
     def content(array: Array, index: int, key: str, since: float) -> bytes:
@@ -163,6 +163,8 @@ def arrays_locked(store: FolderStore) -> Iterator[None]:
         yield
 
 
-def _is_array_name(name: str) -> bool:
+def _is_array_name(name: object) -> bool:
     """Whether the name looks like those from `Array.create`. This rules out paths like `../x`."""
-    return str(name).startswith(_NAME_PREFIX) and name.removeprefix(_NAME_PREFIX).isalnum()
+    if not isinstance(name, str):
+        return False
+    return name.startswith(_NAME_PREFIX) and name.removeprefix(_NAME_PREFIX).isalnum()

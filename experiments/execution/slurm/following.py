@@ -61,8 +61,8 @@ class Queue:
         if not ticket.is_open:  # the task has closed it while squeue was running
             return
         if state == "COMPLETED" and self._disk_may_lag(ticket):
-            return  # such a task has closed its own order, but the disk may not show that yet
-        # A task that SLURM stops exits with an error, so even after FAILED its log may say more.
+            return  # a completed task removes its own order, but the disk may not show that yet
+        # A task that SLURM stopped can show as FAILED; its log then gives the real reason.
         if state in (None, "FAILED"):
             state = state_in_log(ticket) or state
         with suppress(DamagedRecord):  # the run has been deleted
@@ -92,7 +92,7 @@ def follow(
             did_last_update_work = True
         except SlurmError as error:
             if did_last_update_work:  # warn only once for a series of failures
-                warn(f"still waiting, but with no word from {error}")
+                warn(f"still waiting, but the queue could not be read: {error}")
             did_last_update_work = False
         ended = [ticket for ticket in waiting if not ticket.is_open]
         for ticket in ended:
