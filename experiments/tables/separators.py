@@ -49,7 +49,7 @@ def _end_in_a_table(by_spaces: _Rows) -> bool:
     start = find_start(by_spaces, n_header_rows=None)
     if start is None:
         return False
-    # Two cells could be two words of a single cell, as in 70 kg, unless both have a name.
+    # A row such as "70 kg" could be a single cell, unless the header names several columns.
     header = by_spaces[start]
     return len(header) > 1
 

@@ -31,7 +31,7 @@ _Columns = dict[int, Any]  # each column's array, by the column's position
 
 class Parsed(NamedTuple):
     frame: pd.DataFrame | None  # None if the text ends inside a quoted cell
-    has_long_rows: bool  # with more cells than the table has columns
+    has_long_rows: bool  # a long row has more cells than the table has columns
 
 
 class TextParser:
@@ -49,29 +49,30 @@ class TextParser:
 
     def parse(self, text: str) -> Parsed:
         """The rows of a `tidied` text, with each column as floats or as categorical text."""
-        has_long_rows = False
+        cuts_long_rows = False
         while True:
             as_text = set(self._shared_as_text)  # a copy, since other threads add to it too
             try:
-                frame = self._read_csv(text, as_text, cuts_long_rows=has_long_rows)
+                frame = self._read_csv(text, as_text, cuts_long_rows)
             except pd.errors.ParserError:
                 # The cause is a long row or an unclosed quote. Try again with long rows cut short:
                 # if that fails too, the cause is a quote.
-                if has_long_rows:
+                if cuts_long_rows:
                     return Parsed(frame=None, has_long_rows=True)
-                has_long_rows = True
+                cuts_long_rows = True
                 continue
 
             # Drop the dummy row that `_read_csv` put first. Arrays are quicker than Series.
             columns = {position: cells.values[1:] for position, cells in frame.items()}
             not_numbers = self._not_plain_numbers(columns, as_text, text)
             if not not_numbers:
-                return Parsed(_floats_and_categoricals(columns, as_text), has_long_rows)
+                converted = _floats_and_categoricals(columns, as_text)
+                return Parsed(converted, has_long_rows=cuts_long_rows)
             self._shared_as_text.update(not_numbers)  # and parse again, with these as text
 
     def _read_csv(self, text: str, as_text: set[int], cuts_long_rows: bool) -> pd.DataFrame:
-        # Put a dummy row first, since pandas does not check the first row's length. Its "x" in
-        # each text column also keeps 007 from becoming 7.
+        # pandas does not refuse a long row if it comes first, so a dummy row takes that place.
+        # The dummy's "x" in each text column also keeps 007 from becoming 7.
         dummy_cells = ["x" if position in as_text else "0" for position in self._positions]
         content = self._delimiter.join(dummy_cells) + "\n" + text
 

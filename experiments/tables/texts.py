@@ -46,7 +46,10 @@ class Texts(NamedTuple):
         return InputError(f"{self.table.source} line {line}, column {self.name!r}: {problem}")
 
     def note(self, subject: str, remark: str) -> None:
-        """Add a note that starts with the column's name, at most once for each subject."""
+        """Add a note: the column's name, followed directly by `remark`.
+
+        Only the column's first note on each `subject` is kept.
+        """
         self.table.notes.setdefault(f"{subject} in {self.name}", f"Column {self.name!r}{remark}")
 
 

@@ -114,7 +114,7 @@ def to_dataset(
 
     # Record the format before the groups and times are decoded. A model never reads those columns,
     # so their decimal marks and date orders must stay out of the record.
-    reading = _table_format(decoder, options)
+    table_format = _table_format(decoder, options)
     used = {*features.positions, roles.target, roles.weights}
     X = as_matrix(features.values)
     groups = None if roles.group is None else read_groups(decoder, frame[roles.group])
@@ -129,7 +129,7 @@ def to_dataset(
         labels=labels,
         notes=notes,
         cautions=cautions,
-        reading=reading,
+        reading=table_format,
         row_numbers=rows.row_numbers,
         groups=groups,
         group_name=_name(table, roles.group),
@@ -215,7 +215,10 @@ def _numeric_positions(roles: Roles, target: Column, features: Features) -> list
 
 
 def _may_have_leading_zeros(table: Table, position: int) -> bool:
-    """Whether the table is a text file, and this column's first cells have no decimal mark."""
+    """Whether the column may hold codes such as 007, whose zeros a number would lose.
+
+    It may if the table is a text file and the column's first cells have no decimal mark.
+    """
     is_text_file = bool(table.separator)
     if not is_text_file:
         return False
@@ -228,8 +231,8 @@ def _note_rows_without_target(table: Table, target: Column, dropped: pd.DataFram
     is_filled = dropped.notna() & (dropped != "")
     lines = dropped.index[is_filled.any(axis=1)]
     if len(lines) > 0:
-        where = f"{len(lines):,}, first at line {lines[0]}"
-        table.notes["target"] = f"Dropped rows with no {target.name}: {where}."
+        count_and_line = f"{len(lines):,}, first at line {lines[0]}"
+        table.notes["target"] = f"Dropped rows with no {target.name}: {count_and_line}."
 
 
 def _decimal_marks(decoder: Decoder) -> set[str]:

@@ -20,7 +20,8 @@ from experiments.store.digests import digest_of
 from experiments.store.files import md5_of
 
 PACKAGE = Path(__file__).resolve().parent.parent
-MOST_DIGESTED_BYTES = 2**28  # 256 MiB; each input is read in full before a run can start
+# A file over 256 MiB gets no digest, since reading it in full would delay the start of the run.
+MOST_DIGESTED_BYTES = 2**28
 GIT_TIMEOUT_SECONDS = 10
 
 # The code and packages that can affect a result. They are listed here because Sacred's own search
@@ -81,7 +82,7 @@ def experiment_info(experiment: Ingredient, asks_git: bool) -> dict[str, Any]:
 def inputs_of(run: Any) -> dict[str, str | None]:
     """The digest of each file that a script's config names, by its path.
 
-    Empty for our own experiments, which identify their data by its values instead.
+    Empty for our own experiments, which record a digest of the loaded data instead.
     """
     experiment = run.experiment_info
     if not experiment["mainfile"]:
