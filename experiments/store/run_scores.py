@@ -79,7 +79,7 @@ class RunScores(ABC):
         for values in (self._dict_result, self._other_info):
             for name, value in values.items():
                 number = as_number(value)
-                # JSON has no NaN or infinity, so None is taken to stand for one.
+                # JSON has no NaN or infinity, so a value of None is taken to have been one of them.
                 is_nan_or_infinite = number is None and isinstance(value, float | None)
                 if number is not None or is_nan_or_infinite:
                     numbers.setdefault(name, number)

@@ -25,8 +25,8 @@ _NEVER_STARTED = datetime.min.replace(tzinfo=UTC)
 
 @dataclass
 class Selection:
-    named: list[Record] = field(default_factory=list)  # by id
-    matched: list[Record] = field(default_factory=list)  # by the filters or the sweep
+    named: list[Record] = field(default_factory=list)  # the runs that the user named by id
+    matched: list[Record] = field(default_factory=list)  # chosen by the filters or the sweep
     damaged: list[RunId] = field(default_factory=list)  # named by id, but unreadable
 
     @property
@@ -125,8 +125,8 @@ class Selector:
         """The latest run's id. A run of `reproduce` counts only if there is no other."""
         ids_by_nest = by_nest(self._ids.values())
         # A store may hold nested stores ("nests"), which each number their own runs. With one nest,
-        # the highest id is the last run, even if that run is damaged. With several, their last runs
-        # are compared by start time, which cannot be read from a damaged run.
+        # the ids show which run is last, so it is an error if that run is damaged. With several,
+        # their last runs are compared by start time, which cannot be read from a damaged run.
         skips_damaged = len(ids_by_nest) > 1
         last_runs = []
         for run_ids in ids_by_nest.values():
@@ -134,9 +134,7 @@ class Selector:
                 last_runs.append(record)
         if not last_runs:
             raise InputError(f"every run in {self.store} is damaged")
-        ordinary_runs = [
-            run for run in last_runs if not run.is_from_reproduce
-        ]  # not made by `reproduce`
+        ordinary_runs = [run for run in last_runs if not run.is_from_reproduce]
         candidates = ordinary_runs if ordinary_runs else last_runs
         latest = max(candidates, key=lambda run: run.started or _NEVER_STARTED)
         return latest.id

@@ -51,10 +51,10 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
             sweep_id = path.stem
             written_at = path.stat().st_mtime
             listed = _listed_trials(path, nest, records_by_id)
-            # The list replaces the trials known in its own store. Those in other stores are kept.
+            # The list replaces the trials known in its nest. Those in other nests are kept.
             known = trials.get(sweep_id, [])
-            in_other_stores = [trial for trial in known if nest_of(trial.id) != nest]
-            once_each = {trial.id: trial for trial in in_other_stores + listed}
+            in_other_nests = [trial for trial in known if nest_of(trial.id) != nest]
+            once_each = {trial.id: trial for trial in in_other_nests + listed}
             trials[sweep_id] = list(once_each.values())
             last_active[sweep_id] = written_at
     oldest_first = sorted(trials, key=lambda sweep_id: last_active[sweep_id])

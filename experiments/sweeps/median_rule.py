@@ -39,8 +39,8 @@ def bars_from(completed: Sequence[Points]) -> list[Bar]:
         return []
     lengths = sorted(len(points.values) for points in completed)
     typical_length = statistics.median(lengths)
-    fewest_warm_up = FIRST_JUDGED_POINT - 1
-    n_warm_up = max(fewest_warm_up, int(WARM_UP_SHARE * typical_length))
+    n_never_judged = FIRST_JUDGED_POINT - 1
+    n_warm_up = max(n_never_judged, int(WARM_UP_SHARE * typical_length))
     n_points = lengths[-FEWEST_CURVES]  # the greatest length that FEWEST_CURVES curves reach
     steps = _medians([points.steps for points in completed], n_points)
     values = _medians([points.values for points in completed], n_points)

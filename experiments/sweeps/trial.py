@@ -14,7 +14,7 @@ from experiments.store.records import Record
 from experiments.sweeps.median_rule import curve_and_direction_of
 from mlcore.rules import Rule
 
-# A trial's config is resolved when the plan is checked, and is needed again when the trial runs.
+# Resolved configs are cached, since each is needed to check the plan and again to run its trial.
 MOST_CACHED_CONFIGS = 5000
 DEFAULT_SEED = 0  # fixed, so that trials share their folds and a repeated command finds its trials
 
@@ -26,7 +26,7 @@ class Trial:
     config: dict[str, Any]  # the whole config that those values resolve to
     named_configs: Sequence[str]
     parameters: dict[str, Any]  # the values that set it apart from other trials, without the seed
-    # A digest of each thing that is known beforehand to decide its result, such as "config".
+    # A digest of each input to its result that is known before it runs, such as "config".
     basis: dict[str, str]
     pruning: PruningRule | None = None  # what may end it early
 

@@ -28,7 +28,7 @@ ID_NAME = re.compile(
 
 _VALUES_FOR_A_FIRST_LOOK = 100  # these nearly always show that a column is not constant
 _FEW_CATEGORIES = 20  # with at most this many, a column is an identifier only if all rows differ
-_NEARLY_ALL = 0.95  # the share of rows that must differ in an identifier of numbers
+_NEARLY_ALL = 0.95  # this share of the rows must differ for numbers to count as identifiers
 
 _CONSTANT = "constant"
 _IDENTIFIER = "identifier-like (features= can keep them)"

@@ -42,6 +42,7 @@ class FrameTable(Table):
         for position, (_, cells) in enumerate(self._frame.items()):
             numbers = None if position in as_text else _plain_numbers(cells)
             if numbers is None:
+                # The column becomes text, so remember which of its cells were floats or Decimals.
                 self.stored_numbers[position] = texts_of_numbers(cells.astype(object))
                 columns[position] = _as_text(cells)
             else:
