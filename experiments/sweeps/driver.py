@@ -50,7 +50,7 @@ class Driver:
         self._asked_for: dict[str, Outcome] = {}  # by key, for every trial given to `run`, in order
         self._why_run = Counter[WhyRun]()
         self._skipped: set[str] = set()
-        self._is_score_known = False
+        self._has_seen_score = False
         self._next_mirroring = 0.0
 
     @property
@@ -95,7 +95,7 @@ class Driver:
                 self._watch.add(trial.key, replace(outcome_or_reason, parameters=trial.parameters))
         self._refuse_unknown_score(found.values())
         if missing:
-            # A list of trials that this sweep saved earlier would hide the new trials.
+            # Delete the sweep's saved list of trials, which would wrongly pass for complete.
             list_path(self.store, self.sweep.id).unlink(missing_ok=True)
         found |= self._run_now(missing)
 
@@ -103,6 +103,7 @@ class Driver:
             # A reused run may come from a sweep that varied other parameters.
             outcome = replace(found[trial.key], parameters=trial.parameters)
             self._asked_for.setdefault(trial.key, outcome)
+        # If the user named no score, the account chooses one in view of all the trials so far.
         scored_by_key = dict(zip(self._asked_for, self.account.outcomes, strict=True))
         return [replace(scored_by_key[trial.key], parameters=trial.parameters) for trial in trials]
 
@@ -114,11 +115,11 @@ class Driver:
     def _refuse_unknown_score(self, outcomes: Iterable[Outcome]) -> None:
         """Raise InputError if every trial that has completed so far lacks the sweep's score."""
         completed = [outcome for outcome in outcomes if not outcome.failure]
-        if self._is_score_known or not completed:
+        if self._has_seen_score or not completed:
             return
         # An outcome lists `other_scores` only if it lacks the score that was asked for.
-        self._is_score_known = any(outcome.other_scores is None for outcome in completed)
-        if not self._is_score_known:
+        self._has_seen_score = any(outcome.other_scores is None for outcome in completed)
+        if not self._has_seen_score:
             first = completed[0]
             error = unknown_score(first.score, first.other_scores or [])
             raise InputError(f"stopped at run {first.run_id}, which is kept: {error}")

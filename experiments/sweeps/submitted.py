@@ -2,7 +2,8 @@
 
 A submitted trial has a "ticket", which is "open" while its SLURM task may still change the trial's
 record. The ticket is kept, even once closed, until a sweep that includes the trial finishes. That
-way, the command that prints the ranking also reports the trial and puts the trial's files in place.
+way, the command that prints the ranking also reports the trial, and puts the trial's output files
+where the program meant to write them.
 """
 
 import time
@@ -32,14 +33,14 @@ from mlcore.errors import Failure, InputError
 class SubmittedTrials:
     """Submits trials, takes over those of an earlier command, and collects their records.
 
-    Trials are known by their keys. `since` is when the project's files were copied.
+    Trials are known by their keys. `since` is the time of this command's snapshot of the project.
     """
 
     def __init__(
         self, store: FolderStore, limits: Limits, since: float, on_given_up: Callable[[int], None]
     ) -> None:
-        self.since = since  # moves back if a collected trial's files were copied earlier
-        self._own_since = since  # never moves; for the trials that this command submits
+        self.since = since  # lowered to the time of the oldest snapshot of a collected trial
+        self._own_since = since  # never lowered; for the trials that this command submits
         self._store = store
         self._limits = limits
         self._on_given_up = on_given_up  # gets the id of each run that will never be collected

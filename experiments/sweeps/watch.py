@@ -14,7 +14,8 @@ from experiments.views.watching import RunningTrial, status_lines
 
 REDRAW_SECONDS = 1.0
 LOG_SECONDS = 300.0  # between reports where there is no terminal, as under nohup
-MAX_REPORTING_SHARE = 0.02  # of the elapsed time; a single report may rank 100,000 trials
+# The largest share of the time to spend on reports. They can be slow, as each ranks all the trials.
+MAX_REPORTING_SHARE = 0.02
 
 
 class SweepWatch(AbstractContextManager["SweepWatch"]):

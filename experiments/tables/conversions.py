@@ -101,9 +101,9 @@ def _fill_in_formulas(
     for row, column in formulas:
         cell = calculated.cells[row][column]
         lacks_real_value = cell.value is None or are_placeholders
-        # A formula whose result is the empty text has the value None too, but another data type.
-        is_absent = cell.data_type == _NUMBER_OR_EMPTY and lacks_real_value
-        rows[row][column] = UNCALCULATED if is_absent else cell.value
+        # The value is None for a result of "" too. Only the data type shows that it was calculated.
+        is_uncalculated = cell.data_type == _NUMBER_OR_EMPTY and lacks_real_value
+        rows[row][column] = UNCALCULATED if is_uncalculated else cell.value
 
 
 def _n_characters(row: list[Any]) -> int:

@@ -220,10 +220,8 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
         if possible_decimals(column).issubset(marks):
             continue  # this column can add no new mark
         cells = [cell.strip() for cell in column]
-        if are_checkbox_lists(
-            cells
-        ):  # in a list of ticked boxes, such as 1,3, the comma is no decimal
-            continue
+        if are_checkbox_lists(cells):
+            continue  # in a list of ticked boxes, such as "1,3", the comma is no decimal mark
         bare, _ = without_currency_or_percent(cells)
         mark = decimal_evidence(bare).mark
         if mark:
@@ -232,7 +230,7 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
 
 
 def _has_points_throughout(table: Table) -> bool:
-    """Whether very many columns start with cells like 7.123, and nothing suggests thousands."""
+    """Whether very many columns have a "." in the sample, and none seems to group thousands."""
     if table.separator == ";" or len(table.names) < WIDE_COLUMNS:
         return False
     n_with_points = 0
