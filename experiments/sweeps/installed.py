@@ -54,10 +54,10 @@ class InstalledSubject(Subject):
     ) -> Trial:
         if not keeps_extras:
             updates = without_extras(self._experiment.declared_rules) | dict(updates)
-        request = json.dumps([updates, named_configs])
+        request = json.dumps([updates, named_configs])  # a cache key must be hashable
         config = self._config_for(request)
         basis = {
-            # Removing the empty list would change every trial's key, and stored trials would then
+            # Keep the [] below: without it the digest would change, and stored trials would
             # no longer be reused.
             "config": digest([self._experiment.path, config, []]),
             "data": digest([self._digest_of(path) for path in _files_read(config)]),
@@ -109,7 +109,7 @@ class InstalledSubject(Subject):
 
     def _configure(self, request: str) -> dict[str, Any]:
         """The config for `request`, a JSON text of [updates, named configs]."""
-        updates, named_configs = json.loads(request)  # JSON, since a cache key must be hashable
+        updates, named_configs = json.loads(request)
         return plain(self._experiment.configure(updates, named_configs), keeps_infinity=True)
 
 

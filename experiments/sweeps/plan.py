@@ -97,8 +97,8 @@ class Plan:
 class Request:
     """What the command line says. It overrides a sweep file."""
 
-    # An experiment, script or sweep file, and then config values. With `command`, there may be
-    # only config values.
+    # The name of an experiment, script or sweep file, and then config values. If `command` is
+    # given, the words are an optional sweep file and then config values.
     words: list[str]
     command: list[str] | None = None
     search: str | None = None
@@ -108,9 +108,9 @@ class Request:
 
 
 def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
-    spec, words = _read_spec(request, trust)
+    spec, config_words = _read_spec(request, trust)
     subject = subjects.get(runnable_in(spec))
-    axis_texts, more_named_configs = _split_words(words)
+    axis_texts, more_named_configs = _split_words(config_words)
     named_configs = spec.get("named_configs", []) + more_named_configs
     given = _given_axes(spec.get("parameters", {}), axis_texts, subject.rules)
     if "seed" in given:
@@ -134,11 +134,11 @@ def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
 
 
 def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str]]:
-    """The plan as a sweep file would give it, and the words that are left."""
+    """The plan as a sweep file would give it, and the words of the request that set the config."""
     if not request.words and request.command is None:
         raise InputError("name an experiment, a script or a sweep file, or a command after --")
     first_word = request.words[0] if request.words else ""
-    words = request.words[1:]
+    config_words = request.words[1:]
     is_a_file = _is_a_sweep_file(first_word, has_command=request.command is not None)
     if is_a_file:
         spec = beside(first_word, read_mapping(first_word))  # paths are relative to the file
@@ -146,7 +146,7 @@ def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str
         spec = {"experiment": first_word}
     else:
         spec = {}
-        words = request.words
+        config_words = request.words
     if request.search is not None:
         spec["search"] = request.search
     if request.n_settings is not None:
@@ -158,11 +158,11 @@ def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str
         spec |= {"experiment": None, "command": request.command}
     elif is_a_file:
         trust.check(first_word, [runnable_in(spec)])
-    return spec, words
+    return spec, config_words
 
 
 def _is_a_sweep_file(word: str, has_command: bool) -> bool:
-    """Whether the word names a sweep file. With a command, it may name a Sacred config instead."""
+    """Whether the word names a sweep file, rather than a config file to pass to the command."""
     if Path(word).suffix.lower() not in SUFFIXES:
         return False
     if not has_command:

@@ -61,5 +61,6 @@ def _two_numbers(texts: list[str]) -> list[float] | None:
         low, high = map(float, texts)
     except ValueError:
         return None
-    span = high - low  # finite only if both numbers are
-    return [low, high] if math.isfinite(span) else None
+    span = high - low
+    all_are_finite = all(math.isfinite(number) for number in (low, high, span))
+    return [low, high] if all_are_finite else None

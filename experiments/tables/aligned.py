@@ -9,7 +9,7 @@ from experiments.tables.header_rows import MOST_EXTRA_ROWS, is_rule
 from experiments.tables.numbers import is_simple_number
 
 _NEGLIGIBLE_SHARE = 0.1  # rows of numbers must be more than this share of all rows to be a table
-_LAST_ROWS_SAMPLED = 3  # these rows show how many words a row of data may have
+_LAST_ROWS_SAMPLED = 3  # these rows show how many cells of text a row of data may have
 
 _Rows = list[list[str]]
 
@@ -17,13 +17,14 @@ _Rows = list[list[str]]
 def n_last_rows_of_data(rows: _Rows) -> int:
     """How many consecutive rows at the end look like data; 0 if they are a negligible share.
 
-    A row looks like data if it holds a number, and has no more words than the very last rows have.
+    A row looks like data if it holds a number, and has no more cells of text than the most found
+    in any of the last _LAST_ROWS_SAMPLED rows.
     """
     last_rows = rows[-_LAST_ROWS_SAMPLED:]
-    most_words = max((_n_words(row) for row in last_rows), default=0)
+    max_text_cells = max((_n_text_cells(row) for row in last_rows), default=0)
     count = 0
     for row in reversed(rows):
-        if not _could_be_a_data_row(row) or _n_words(row) > most_words:
+        if not _could_be_a_data_row(row) or _n_text_cells(row) > max_text_cells:
             break
         count += 1
     return count if count > _NEGLIGIBLE_SHARE * len(rows) else 0
@@ -65,7 +66,7 @@ def n_short_rows_of_words(rows: _Rows, n_names: int) -> int:
 
 
 def without_label(header: list[str], width: int) -> list[str]:
-    """The names without a first cell, such as `#` or `Data:`, that stands above no column."""
+    """The header, less its first cell if that is a label like `#` or `Data:` above no column."""
     if len(header) != width + 1:
         return header
     starts_with_label = header[0] in ("#", "%") or header[0].endswith(":")
@@ -87,7 +88,7 @@ def _index_of_names(rows: _Rows, first_data: int) -> int | None:
         has_enough_names = n_names == width or lacks_one_name
         if has_enough_names and not is_rule(rows[index]):
             return index
-    has_only_numbers = _n_words(rows[-1]) == 0
+    has_only_numbers = _n_text_cells(rows[-1]) == 0
     return first_data if has_only_numbers else None
 
 
@@ -109,13 +110,13 @@ def _could_be_a_data_row(row: list[str]) -> bool:
     return len(cells) > 1 and any(map(_is_number_or_missing, cells))
 
 
-def _n_words(row: list[str]) -> int:
+def _n_text_cells(row: list[str]) -> int:
     """How many of the row's cells hold a letter, and are neither a number nor a missing value."""
-    n_words = 0
+    count = 0
     for cell in row:
         if not _is_number_or_missing(cell) and any(map(str.isalpha, cell)):
-            n_words += 1
-    return n_words
+            count += 1
+    return count
 
 
 def _is_number_or_missing(cell: str) -> bool:

@@ -117,7 +117,7 @@ class Decoder:
         return texts.by_row(codes)
 
     def _dates_of_unknown_order(self, texts: Texts) -> tuple[pd.Series, bool | None]:
-        """The distinct dates, and whether the day comes first; None if that makes no difference."""
+        """The distinct dates, and `day_first`, which may be None if both orders read alike."""
         day_first_dates = parse_dates(texts.distinct, day_first=True)
         month_first_dates = parse_dates(texts.distinct, day_first=False)
         both_fit = day_first_dates.notna().all() and month_first_dates.notna().all()

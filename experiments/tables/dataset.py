@@ -54,7 +54,7 @@ class Dataset:
         return np.arange(len(self.y) - self.n_test_rows)
 
     def numbers_of(self, rows: np.ndarray) -> np.ndarray:
-        """The numbers that these rows have in the file, from 1."""
+        """The row numbers in the file, counted from 1, of the rows at these indices."""
         return rows + 1 if self.row_numbers is None else self.row_numbers[rows]
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
@@ -115,6 +115,7 @@ class Dataset:
         return rows.duplicated().to_numpy()
 
     def without_duplicates(self, only_copies: bool = False) -> Self:
+        """Drop duplicate rows. With `only_copies`, a duplicate must match in every column."""
         is_dropped = self.is_exact_duplicate if only_copies else self.is_duplicate
         if not is_dropped.any():
             return self

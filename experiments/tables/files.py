@@ -30,7 +30,8 @@ _NOT_A_TABLE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# Matches LICENSE-MIT, but also the table licenses.csv, so a match is read only as a last resort.
+# Matches LICENSE-MIT, but also the table licenses.csv. So a member that matches is taken as the
+# table only if there is no other candidate.
 _PERHAPS_NOT_A_TABLE = re.compile("(^|/)(readme|licen[cs]e)", re.IGNORECASE)
 
 
@@ -101,7 +102,8 @@ def _unzip(data: str, file: IO[bytes]) -> _Unpacked:
 
 def _gunzip(data: str, file: IO[bytes]) -> gzip.GzipFile:
     unpacked = gzip.GzipFile(fileobj=file)
-    while unpacked.read(_GZIP_CHUNK_BYTES):  # its size shows only as it is unpacked
+    # The unpacked size is not known in advance, so read through the file once to check it.
+    while unpacked.read(_GZIP_CHUNK_BYTES):
         check_size(data, unpacked.tell())
     unpacked.rewind()
     return unpacked
