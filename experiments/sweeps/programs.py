@@ -66,7 +66,8 @@ class ProgramSubject(Subject):
         # By path, the first digest seen of each file that the trials read. Later ones should match.
         self._modules = dict(self._introduction.modules)
         self._inputs: dict[str, str | None] = {}
-        self._ever_read = {*self._modules, *self._introduction.inputs}  # by any of its trials
+        # The files that the program has read, in the interview or in any trial.
+        self._ever_read = {*self._modules, *self._introduction.inputs}
 
     @property
     def program(self) -> Program:
@@ -86,7 +87,7 @@ class ProgramSubject(Subject):
         if self._changing_keys is None:
             self._changing_keys = self._keys_that_change(values, named_configs, config)
         flat_config = flattened(config)
-        steady = {
+        stable_config = {
             key: value for key, value in flat_config.items() if key not in self._changing_keys
         }
         program = self.program
@@ -94,8 +95,8 @@ class ProgramSubject(Subject):
         invocation = [program.words, program.cwd, dict(program.environment), list(program.inputs)]
         basis = {
             # The named configs count too, since one of them may set a key to a function, and
-            # `steady` holds only the function's name.
-            "config": digest([invocation, steady, named_configs]),
+            # `stable_config` holds only the function's name.
+            "config": digest([invocation, stable_config, named_configs]),
             "versions": digest([introduction.interpreter, introduction.python_version]),
         }
         return Trial(self, values, config, named_configs, parameters, basis)
@@ -214,7 +215,8 @@ class ProgramSubject(Subject):
         if _OUR_CLASS in self._introduction.classes:
             from experiments.evaluation import TableExperiment
 
-            shared_rules = TableExperiment("any table").declared_rules
+            placeholder = TableExperiment("any table")
+            shared_rules = placeholder.declared_rules
             for key, default in self._defaults.items():
                 if key in self._introduction.keys_with_rules:
                     rules[key] = shared_rules.get(key, _ANYTHING)

@@ -79,6 +79,6 @@ def changed_since(record: Record, trial: Trial) -> list[str]:
     """What has changed since the stored run of this trial, such as "data"; empty if nothing."""
     if damaged_files := record.damaged_files():
         return [f"stored {name}" for name in damaged_files]
-    # The key does not cover the files that the run was seen to open while it ran.
+    # The trial's key leaves out the files that the run opened, so they are compared separately.
     has_opened_files = bool(record.resources or record.footprint)
     return trial.subject.changed_since(record) if has_opened_files else []

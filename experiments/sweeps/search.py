@@ -28,7 +28,7 @@ RunTrials = Callable[[list[Trial]], list[Outcome]]
 TPE_BATCH = 4
 TPE_STARTUP = 10  # the results that TPE needs before it stops drawing at random; Optuna's default
 TPE_RANDOM_SETTINGS = TPE_BATCH * math.ceil(TPE_STARTUP / TPE_BATCH)
-# Limits the check before a TPE search, where each range doubles the combinations to check.
+# A TPE search first validates combinations of its ranges' ends. There can be too many to check all.
 MOST_CHECKED_SETTINGS = 2000
 DRAWS_PER_SETTING = 20  # a random search gives up after this many draws for each wanted setting
 NARROW_RANGE = 0.1  # a value is not rounded if its range is narrower than this share of the value
@@ -85,7 +85,7 @@ def _combinations(plan: Plan) -> Iterator[Values]:
 
 
 def _settings(plan: Plan) -> list[Values]:
-    """All that a grid or a random search will try."""
+    """All the settings that a grid search or a random search will try."""
     if plan.search == "grid":
         return list(_combinations(plan))
     random = seeding.generator(plan.seeds[0], "search")

@@ -63,7 +63,10 @@ def account_for_dropped_rows(table: Table, n_dropped: int, n_rows: int) -> None:
 
 
 def rows_matching(table: Table, frame: pd.DataFrame, condition: Condition) -> np.ndarray:
-    """For each row, whether its cell has the condition's value. In numbers, 1.0 matches 1."""
+    """For each row, whether its cell has the condition's value.
+
+    In a numeric column, 1.0 matches 1.
+    """
     missing_words = table.options.missing_words
     cells = frame[condition.position]
     value = cleaned(condition.value, missing_words)

@@ -11,8 +11,8 @@ MOST_EXTRA_ROWS = 4
 
 _FEWEST_NUMBERS = 3  # a column needs this many below the header to count as numeric
 _ROWS_PER_CATEGORY = 4  # a column holds categories if its texts occur this often on average
-# A "stray" cell is unlike those below it. It takes this many to mark a header row, since a row of
-# data may well have one or two rare categories.
+# A "stray" cell is unlike the cells below it. A row with this many stray cells may be a header row.
+# One or two are weak evidence, since a row of data may well have rare categories.
 _FEWEST_STRAY_CELLS = 3
 
 _RULE = re.compile(r"[-=_+]{3,}")
@@ -37,7 +37,7 @@ def count_extra_header_rows(rows: _Rows, missing_words: set[str]) -> int:
     for index in range(n_candidates):
         if is_rule(rows[index]):
             continue
-        # The next rows may belong to the header too, so they do not show a column's kind.
+        # The next rows may belong to the header too, so each column's type is judged from `body`.
         next_rows = rows[index + 1 : n_candidates]
         body = rows[n_candidates:]
         cells = _compare(rows[index], next_rows, body, missing_words)
@@ -98,7 +98,8 @@ def _look_like_a_header(cells: _Cells) -> bool:
     # Above numbers, a cell of punctuation alone, such as a dash, marks a missing value.
     words = [cell for cell in cells.above_numbers if _LETTER_OR_UNIT_SIGN.search(cell)]
     numbers = [cell for cell in cells.fitting if _is_number_or_date(cell)]
-    has_different_words = len(set(words)) > 1  # one repeated word may mark missing values too
+    # If all the words are the same, that word may also be a mark for a missing value.
+    has_different_words = len(set(words)) > 1
     if has_different_words and len(words) > len(numbers):
         return True
     if numbers:

@@ -175,7 +175,7 @@ def _refuse_extra_header_rows(table: Table, header: Row, body: list[Row]) -> Non
 
 
 def _could_be_names(cells: list[str], width: int) -> bool:
-    """Whether the row has a different name for each column, or for each but the first."""
+    """Whether the row gives each column a distinct name. The first name may be blank."""
     names = [cell.strip() for cell in trimmed(cells)]
     are_different = len(set(names)) == len(names)
     has_enough_names = len(names) == width and all(names[1:])

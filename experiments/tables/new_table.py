@@ -178,7 +178,7 @@ def _positions_by_order(table: Table, like: Any, features: list[_Feature]) -> _P
 
 
 def _date_orders(table: Table, like: Any, placed: list[_Placed]) -> dict[str, bool | None]:
-    """Whether the day came first in training, for each column of dates, by its name in `table`."""
+    """Maps each date column's name in `table` to whether the training table put the day first."""
     day_first_by_source = like.reading.get("dates", {})
     return {
         table.names[position]: day_first_by_source[feature.source]
