@@ -36,6 +36,7 @@ def _groups_of_long_ids(decoder: Decoder, cells: pd.Series) -> np.ndarray:
     frame = decoder.table.read(as_text={position}, decimal=decoder.numbers.table_decimal)
     text_cells = frame[position].loc[cells.index]
     _, codes = decoder.decode(text_cells, as_categories=True)
+    # Sort by number first, to keep the ids in numeric order. The text's code breaks ties.
     numbers_and_codes = np.column_stack([cells.to_numpy(), codes])
     _, ranks = np.unique(numbers_and_codes, axis=0, return_inverse=True)
     return ranks.ravel().astype(float)
@@ -91,14 +92,14 @@ def read_weights(decoder: Decoder, cells: pd.Series) -> np.ndarray:
 
 
 def numbers_or_codes(cells: pd.Series) -> np.ndarray:
-    """A number for each cell, without decoding it; NaN for an empty cell."""
+    """Each cell's number, or in a column of text its pandas category code; NaN if it is empty."""
     if cells.dtype == float:
         return cells.to_numpy()
     return np.where(cells == "", np.nan, cells.array.codes)
 
 
 def holds_dates(cells: pd.Series) -> bool:
-    """Whether the column holds dates, judged by those of its first cells that have a digit."""
+    """Whether the column holds dates. Only its first cells count, and only those with a digit."""
     if cells.dtype == float:
         return False
     first_codes = np.unique(cells.array.codes[:_CELLS_CHECKED_FOR_DATES])

@@ -46,14 +46,14 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
     if len(rows) == 0:
         raise InputError(f"{path} has no row with a value of {data.target!r} to test on")
     note = f"The last {len(rows):,} rows are those of {path}."
-    own_row_numbers = data.numbers_of(data.training_table_rows)
+    training_row_numbers = data.numbers_of(data.training_table_rows)
     return replace(
         data,
         X=np.vstack([data.X, X[rows]]),
         y=np.append(data.y, y[rows].astype(data.y.dtype)),
         weights=all_weights,
         notes=[*data.notes, note, *table.notes.values()],
-        row_numbers=np.append(own_row_numbers, row_numbers[rows]),
+        row_numbers=np.append(training_row_numbers, row_numbers[rows]),
         n_test_rows=len(rows),
         unused={},
         days={},
@@ -62,9 +62,9 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
 
 @contextmanager
 def _open_test_table(path: str, options: TableOptions) -> Iterator[Table]:
-    """The opened table, as from `open_table`, but with other advice on extra header rows.
+    """Open the table. If it has extra header rows, the error advises deleting them.
 
-    The usual advice is to skip those rows. That setting would skip data in the training table too.
+    `open_table` advises a setting that skips them, but that would skip training rows too.
     """
     try:
         with open_table(path, options) as table:

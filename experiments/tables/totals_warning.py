@@ -55,11 +55,11 @@ def check_totals(
     """
     n_affordable = math.isqrt(_MOST_WORK // len(frame))
     n_columns = min(_MOST_COLUMNS, max(2, n_affordable))
-    with_text = set(text_positions(frame))
-    with_floats = [position for position in frame.columns if position not in with_text]
-    with_numbers = list(dict.fromkeys([*numeric, *with_floats]))  # in order, without repeats
-    number_positions = with_numbers[:n_columns]
-    word_positions = sorted(with_text.difference(numeric))[:n_columns]
+    text_columns = set(text_positions(frame))
+    float_positions = [position for position in frame.columns if position not in text_columns]
+    all_number_positions = list(dict.fromkeys([*numeric, *float_positions]))  # without duplicates
+    number_positions = all_number_positions[:n_columns]
+    word_positions = sorted(text_columns.difference(numeric))[:n_columns]
     if not number_positions:
         return []
 
@@ -76,8 +76,8 @@ def check_totals(
     findings = _findings(table, all_labels, numbers, has_word)
     conditions = []
     for finding in findings:
-        labels = [finding.labels] if finding.labels else all_labels
-        conditions += _conditions(frame, finding.is_total, labels, is_used)
+        candidate_labels = [finding.labels] if finding.labels else all_labels
+        conditions += _conditions(frame, finding.is_total, candidate_labels, is_used)
     is_total = np.zeros(len(frame), bool)
     for condition in conditions:
         is_total |= rows_matching(table, frame, condition)
@@ -94,7 +94,8 @@ def _findings(
 ) -> list[_Finding]:
     findings = []
     is_left = have_a_number(numbers)  # rows are taken out as they are found to be totals
-    # "East Total" and "West Total" are different labels, so also give all worded rows one code, 1.
+    # "East Total" and "West Total" are different labels. To check such rows as one set, add a
+    # made-up column of labels, whose code is 1 in worded rows and 0 in the rest.
     by_word = Labels(has_word.astype(np.intp), worded_codes={1}, position=NO_COLUMN)
     for totals in find_totals([*all_labels, by_word], numbers):
         n_totals = int(np.count_nonzero(totals.is_total & is_left))
@@ -164,9 +165,9 @@ def _conditions(
     """
     conditions: list[Condition] = []
     is_unmatched = is_total
-    is_real = is_used & ~is_total
+    is_data = is_used & ~is_total
     while True:
-        choices = [_exclusive_labels(labels, is_unmatched, is_real) for labels in all_labels]
+        choices = [_exclusive_labels(labels, is_unmatched, is_data) for labels in all_labels]
         best = max(choices, key=_most_rows_by_fewest_labels)
         if not best.first_rows:
             return conditions
@@ -179,11 +180,11 @@ def _most_rows_by_fewest_labels(choice: _ExclusiveLabels) -> tuple[int, int]:
 
 
 def _exclusive_labels(
-    labels: Labels, is_total: np.ndarray, is_real: np.ndarray
+    labels: Labels, is_total: np.ndarray, is_data: np.ndarray
 ) -> _ExclusiveLabels:
-    """The labels in one column that some totals have, and no row of real data has."""
-    codes_of_real_rows = labels.codes[is_real]
-    is_matched = is_total & ~np.isin(labels.codes, codes_of_real_rows)
+    """The labels in one column that some totals have, and no row of ordinary data has."""
+    codes_of_data_rows = labels.codes[is_data]
+    is_matched = is_total & ~np.isin(labels.codes, codes_of_data_rows)
     rows = np.flatnonzero(is_matched)
     _, first_of_each_label = np.unique(labels.codes[rows], return_index=True)
     first_rows = sorted(rows[first_of_each_label].tolist())

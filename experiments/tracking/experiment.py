@@ -54,7 +54,7 @@ class Experiment(sacred.Experiment):
             ingredients = ()
         signature = inspect.signature(sacred.Experiment)
         given = signature.bind(name, ingredients, *args, **kwargs).arguments
-        script_globals = _globals_of_maker(self)
+        script_globals = _globals_of_creating_script(self)
         script = Path(script_globals.get("__file__", "experiment"))
 
         # sacred.Experiment.__init__ would mistake this file for the user's script. It is therefore
@@ -181,8 +181,8 @@ class Experiment(sacred.Experiment):
         return run
 
 
-def _globals_of_maker(experiment: Experiment) -> dict[str, Any]:
-    """The globals of the code that is making the experiment."""
+def _globals_of_creating_script(experiment: Experiment) -> dict[str, Any]:
+    """The globals of the code that called `Experiment(...)`, or a subclass of it."""
     frame: Any = sys._getframe(2)  # past this function and Experiment.__init__, which calls it
     while frame.f_locals.get("self") is experiment:  # a subclass's __init__
         frame = frame.f_back

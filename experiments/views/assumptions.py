@@ -55,6 +55,7 @@ def assumption_as_json(score: Score, assumption: Assumption | None) -> dict[str,
 
 
 def _the_choice(score: Score, assumption: Assumption) -> str:
+    """The score's name, and any preferred scores that were passed over since they do not vary."""
     if not assumption.passed_over:
         return score.name
     return f"{score.name} (there is no change in {listing(assumption.passed_over, MOST_NAMED)})"

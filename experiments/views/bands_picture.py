@@ -29,7 +29,7 @@ from mlcore.score_names import lower_is_better
 
 BAND_OPACITY = 0.18
 EDGE_OPACITY = 0.5
-# A diverged setting is cut off if it would make the axis over this many times as long.
+# The y axis ignores diverged settings if they would stretch it by more than this factor.
 MOST_AXIS_STRETCH = 10
 LEAST_ABBREVIATED_STEP = 10_000  # written as 10k
 
