@@ -9,7 +9,7 @@ import numpy as np
 
 # So that a long column is judged quickly, only its first texts are looked at.
 EVIDENCE_CELLS = 2000
-_CELLS_TO_FIND_A_SIGN = 100
+_CELLS_TO_FIND_A_SYMBOL = 100
 _CELLS_TO_FIND_UNITS = 200
 
 # Measurements, such as 70 kg, take many values in few units. Ranks (1st) and seats (12A) do not.
@@ -20,7 +20,7 @@ EXACT_BELOW = 2**53  # from here on, several whole numbers share one float
 
 _DIGITS_PER_GROUP = 3  # between thousands marks
 
-_CURRENCY_AND_PERCENT_SIGNS = "%$€£¥₹"
+_CURRENCY_AND_PERCENT_SYMBOLS = "%$€£¥₹"
 _MINUS = "\u2212"
 _SPACES_AND_APOSTROPHES = " \u00a0\u202f'\u2019"  # as in 1 234 and 1'234
 
@@ -102,32 +102,32 @@ def are_words(texts: Iterable[str]) -> list[bool]:
 
 
 def without_currency_or_percent(texts: Any) -> tuple[Any, str | None]:
-    """The texts without their currency or percent sign, and that sign.
+    """The texts without their currency or percent symbol, and that symbol.
 
-    ["$5", "$7"] gives (["5", "7"], "$"). Unless all the numbers have the same sign, the texts are
-    returned unchanged, with None.
+    ["$5", "$7"] gives (["5", "7"], "$"). Unless all the numbers have the same symbol, the texts
+    are returned unchanged, with None.
     """
-    sign = _sign_of_first_number(texts[:_CELLS_TO_FIND_A_SIGN])
-    if sign is None:
+    symbol = _symbol_of_first_number(texts[:_CELLS_TO_FIND_A_SYMBOL])
+    if symbol is None:
         return texts, None
-    has_number_without_sign = any(sign not in text and _DIGIT.search(text) for text in texts)
-    if has_number_without_sign:
+    has_number_without_symbol = any(symbol not in text and _DIGIT.search(text) for text in texts)
+    if has_number_without_symbol:
         return texts, None
-    return np.array([_amount(text, sign) for text in texts], object), sign
+    return np.array([_amount(text, symbol) for text in texts], object), symbol
 
 
-def _sign_of_first_number(texts: Iterable[str]) -> str | None:
+def _symbol_of_first_number(texts: Iterable[str]) -> str | None:
     texts_with_digits = (text for text in texts if _DIGIT.search(text))
     first_number = next(texts_with_digits, "")
-    for sign in _CURRENCY_AND_PERCENT_SIGNS:
-        if sign in first_number:
-            return sign
+    for symbol in _CURRENCY_AND_PERCENT_SYMBOLS:
+        if symbol in first_number:
+            return symbol
     return None
 
 
-def _amount(text: str, sign: str) -> str:
-    """The text without its currency or percent sign. As in accounts, $(5) is -5, and $- is 0."""
-    bare = text.replace(sign, "", 1).strip()
+def _amount(text: str, symbol: str) -> str:
+    """The text without the symbol. As in bookkeeping, $(5) is -5, and $- is 0."""
+    bare = text.replace(symbol, "", 1).strip()
     bare = _NEGATIVE_AMOUNT.sub(r"-\1\2", bare)  # only one of the two groups has matched
     if bare == "-" and text != "-":  # "$-" is 0, but a plain "-" is not
         return "0"
@@ -178,8 +178,8 @@ def looks_grouped(texts: Iterable[str]) -> bool:
         return False  # whoever writes 1500 uses no thousands marks
     if n_digits == _DIGITS_PER_GROUP:
         return True
-    # A short whole number such as 85 shows that decimals are not padded with zeros. So 1.300 is
-    # not a padded 1.3.
+    # If numbers were padded to three decimals, 85 would be written 85.000. It is not, so the last
+    # zero of 1.300 is not padding, and the number is 1300.
     return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)
 
 

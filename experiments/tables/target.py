@@ -49,7 +49,7 @@ def marks_among_numbers(labels: list[str]) -> list[str]:
     """The labels that seem to mark a missing value, if all the others are numbers."""
     marks = [label for label, is_word in zip(labels, are_words(labels), strict=True) if is_word]
     n_numbers = len(labels) - len(marks)
-    # Beside only a few numbers, several letters are probably classes, like J, Q and K in cards.
+    # Among only a few numbers, two or more marks are probably classes, like J, Q and K in cards.
     most_marks = _MOST_MARKS if n_numbers > MOST_NUMERIC_CLASSES else 1
     if n_numbers < 2 or len(marks) > most_marks:
         return []

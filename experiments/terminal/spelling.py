@@ -1,4 +1,4 @@
-"""Help and advice spell our commands the way the user started them, so that they run as printed.
+"""Printed commands name our program as the user typed it, so that they can be copied and run.
 
 If the user ran the installed script, `python` may be another interpreter, which lacks this package.
 """
@@ -13,7 +13,7 @@ _script: str | None = None
 
 
 def spell_as_script(path: str) -> None:
-    """From now on, start commands with this script's path, or just its name if it is on PATH."""
+    """From now on, printed commands begin with this path, or just its name if it is on PATH."""
     global _script
     name = Path(path).name
     found = shutil.which(name)

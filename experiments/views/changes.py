@@ -12,7 +12,7 @@ def change_lines(changes: Changes) -> list[str]:
         lines.append(f"data: {_about_table(changes.table)}")
     lines += [f"data: {_about_file(file)}" for file in changes.files]
     for fault in changes.misreadings:
-        lines.append(f"reading: the earlier release {fault}; that is since corrected")
+        lines.append(f"reading: the earlier release {fault}; that has since been corrected")
     if changes.sources:
         lines.append(f"source files: {listing(changes.sources, MOST_SOURCES_NAMED)}")
     lines += [f"package {_was_and_now(change)}" for change in changes.packages]
