@@ -38,7 +38,8 @@ class _Runs(NamedTuple):
 def find_subtotals(numbers: Numbers, is_left: np.ndarray, has_word: np.ndarray) -> list[Subtotal]:
     """The rows that are the sum of their neighbours, and not by accident.
 
-    Only the rows that `is_left` marks are looked at. `has_word` marks the worded rows.
+    Only the rows that `is_left` marks are looked at: those that have a number and are not already
+    known to be totals. `has_word` marks the worded rows.
     """
     rows = np.flatnonzero(is_left)
     filled = {position: np.nan_to_num(values[rows]) for position, values in numbers.items()}
@@ -79,7 +80,7 @@ def _runs(values: np.ndarray) -> Iterator[_Runs]:
     sums = _running_sums(values)
     tolerance = _ROUNDING * sums[-1]
     rows = np.arange(len(values))
-    # From the start of such a run to its stop, the running sum grows by the row's own value.
+    # From a run's start to its stop, the running sum must grow by the value in the subtotal's row.
     sums_before_rows = sums[:-1]
     sums_through_rows = sums[1:]
     sums_at_starts = sums_before_rows - values  # of the runs above
@@ -89,7 +90,7 @@ def _runs(values: np.ndarray) -> Iterator[_Runs]:
     above = _Runs(rows, starts=starts.clip(0, rows), stops=rows)
     below = _Runs(rows, starts=rows + 1, stops=stops.clip(rows + 1, len(values)))
     for runs in (above, below):
-        is_sum = _add_up(runs, values)
+        is_sum = _is_sum_of_run(runs, values)
         yield _Runs(runs.rows[is_sum], runs.starts[is_sum], runs.stops[is_sum])
 
 
@@ -98,23 +99,23 @@ def _running_sums(values: np.ndarray) -> np.ndarray:
     return np.append(0, np.cumsum(values))
 
 
-def _add_up(runs: _Runs, values: np.ndarray) -> np.ndarray:
+def _is_sum_of_run(runs: _Runs, values: np.ndarray) -> np.ndarray:
     """For each run, whether its values add up to the value in its subtotal's row.
 
-    A run counts only if at least two of its values are above 0, and they are not all equal.
+    A run does not count if all its values are equal, or if fewer than two of them are above 0.
     """
     sums = _running_sums(values)
     gaps = sums[runs.stops] - sums[runs.starts] - values[runs.rows]
     is_sum = np.abs(gaps) <= _ROUNDING * sums[-1]
 
-    n_positive = _running_sums(values > 0)
-    has_several_parts = n_positive[runs.stops] - n_positive[runs.starts] > 1
+    positives_before = _running_sums(values > 0)
+    has_several_parts = positives_before[runs.stops] - positives_before[runs.starts] > 1
 
     differs_from_previous = values != np.roll(values, 1)
-    n_changes = _running_sums(differs_from_previous)
+    changes_before = _running_sums(differs_from_previous)
     # A run's first row is skipped, since its previous row is outside the run.
     second_rows = np.minimum(runs.starts + 1, runs.stops)
-    are_unequal = n_changes[runs.stops] > n_changes[second_rows]
+    are_unequal = changes_before[runs.stops] > changes_before[second_rows]
     return has_several_parts & are_unequal & is_sum
 
 
@@ -124,7 +125,7 @@ def _chances(runs: _Runs, columns: list[np.ndarray]) -> np.ndarray:
     if len(runs.rows) == 0:
         return chances
     for index, values in enumerate(columns):
-        is_sum = _add_up(runs, values)
+        is_sum = _is_sum_of_run(runs, values)
         earlier_columns = columns[:index]
         is_a_copy = any(np.array_equal(values, earlier) for earlier in earlier_columns)
         if is_a_copy or not is_sum.any():

@@ -29,7 +29,7 @@ _BLOCKS_AHEAD = 3  # how many blocks are parsed in advance, while an earlier one
 
 _FLOATS_TO_FREE = 4_000_000  # see `_make_malloc_reuse_buffers`
 
-_FEWEST_SWALLOWED_LINES = 3  # a quoted cell with fewer line breaks is taken as intentional
+_FEWEST_SUSPICIOUS_BREAKS = 3  # a quoted cell with fewer line breaks is taken as intentional
 
 _NumberedRows = list[tuple[int, list[str]]]
 
@@ -116,7 +116,7 @@ class TextFile(Table):
             ends_in_quote = job.parsed.result().frame is None
             n_to_start = _BLOCKS_AHEAD - len(ahead)
             ahead.extend(islice(new_jobs, n_to_start))
-            # Past MAX_LINE, stop looking for the closing quote. `_block` then refuses the job.
+            # Joining stops at MAX_LINE characters. `_block` refuses a quote that is still open.
             can_join_next = bool(ahead) and len(job.text) < MAX_LINE
             if ends_in_quote and can_join_next:
                 ahead[0] = start(job.text + ahead[0].text)
@@ -232,7 +232,7 @@ class TextFile(Table):
         separator = delimiter(self.separator)
         separator_counts = {inner.count(separator) for inner in inner_lines if inner}
         look_like_rows = n_separators > 0 and separator_counts == {n_separators}
-        if look_like_rows and n_breaks >= _FEWEST_SWALLOWED_LINES:
+        if look_like_rows and n_breaks >= _FEWEST_SUSPICIOUS_BREAKS:
             raise InputError(
                 f"{self.source} line {line} opens a quote that takes in every row "
                 f"down to line {last_line}"

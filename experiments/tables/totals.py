@@ -32,7 +32,8 @@ _TOLERANCE_WITH_WORD = 0.02
 _TOLERANCE_WITHOUT_WORD = 1e-4
 
 NEGLIGIBLE_CHANCE = 0.01  # a match counts if its chance of being an accident is below this
-# Parts with fewer distinct values than this may balance by design, as class weights do.
+# A column whose parts have fewer distinct values than this is no evidence of totals. It may hold
+# class weights, for example, which are chosen so that every class has the same sum.
 _FEWEST_VALUES = 4
 _MOST_DECIMALS = 6
 
@@ -100,7 +101,7 @@ def have_a_number(numbers: Numbers) -> np.ndarray:
 
 
 def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
-    """The columns that are mostly positive, with 0 for the rows that are gone or have no number."""
+    """The columns that are mostly positive, with 0 for missing numbers and outside `is_left`."""
     amounts = {}
     for position, values in numbers.items():
         filled = np.where(is_left & np.isfinite(values), values, 0.0)
@@ -153,8 +154,8 @@ def _possible_multiples(n_totals: float, n_others: float) -> list[float]:
     multiples: list[float] = list(_MULTIPLES)
     if n_totals == 1:
         multiples += _FRACTIONS
-    # At a multiple of 2, say, each of the other rows is counted in two totals.
     n_parts_needed = _FEWEST_PARTS * n_totals
+    # At a multiple of 2, say, each of the other rows is counted in two totals.
     return [multiple for multiple in multiples if multiple * n_others >= n_parts_needed]
 
 
@@ -167,7 +168,7 @@ def _chance_of_accident(matches: list[_Match], amounts: Numbers, is_part: np.nda
         parts = amounts[match.summed][is_part]
         if len(np.unique(parts)) >= _FEWEST_VALUES:
             spread_of_sum = parts.std() * np.sqrt(len(parts))
-            # Sums of values in steps of 10, say, cannot be compared more finely than to 10.
+            # If the parts come in steps of 10, say, even an exact match counts as a gap of 10.
             gap = max(match.gap, step_of(parts))
             chance *= min(1.0, gap / spread_of_sum)
     return chance

@@ -217,7 +217,10 @@ class FolderObserver(RunObserver):
                 self.error = _cause(error)
 
     def _keep(self, file: Path, target: Path) -> None:
-        """Copy a file now, since the run may remove it. A small file is only read into memory."""
+        """Copy a file now, since the run may remove it.
+
+        A small file is copied into memory, and the next save writes it to `target`.
+        """
         if file.stat().st_size <= MOST_BYTES_IN_MEMORY:
             self._unsaved[target] = file.read_bytes()
             return

@@ -12,7 +12,7 @@ from mlcore.errors import InputError
 from mlcore.rules import check, one_of
 
 BEAT_SECONDS = 2.0  # between saves of a run in progress
-ID_LIMIT = 2**31  # a larger number would not be kept as the id of the run's copy in MongoDB
+ID_LIMIT = 2**31  # a run's copy in MongoDB can have the same id only if the id is below this
 _OUR_FLAGS = ("--file_storage", "--mongo_db", "--id")
 
 

@@ -78,7 +78,7 @@ def without_hooks(experiment: sacred.Experiment) -> Any:
 
 
 def named_config(experiment: sacred.Experiment, name: str) -> Any:
-    """The source of values that a word after `with` names.
+    """The source of config values for `name`, as in `with name` on the command line.
 
     For a file, or one of the experiment's own named configs, the source is a callable. For an
     ingredient's named config, the source is the name itself, which Sacred looks up.
@@ -147,8 +147,8 @@ def _is_int64(number: Any) -> bool:
 def _safe_name(source: Any, position: int) -> str:
     """The name by which Sacred is to know a source from `named_config`.
 
-    If a file has that name, Sacred unpickles the file. So our names start with NUL, which no
-    file name can hold.
+    If a named config has the same name as a file, Sacred loads the file, and may unpickle it. So
+    the names that we make up start with NUL, which no file name can hold.
     """
     if isinstance(source, str):
         return source
