@@ -111,4 +111,5 @@ def _check_links(nodes: np.ndarray, outputs: np.ndarray) -> None:
 
 def _require(holds: object, what: str) -> None:
     if not holds:
+        # The loader puts "cannot load <name>: " before this message.
         raise InputError(f"its {what} are not those of a forest")

@@ -42,7 +42,7 @@ class TreeRules(NamedTuple):
     # `min_split` and `min_leaf` count a row once, however often it was drawn.
     min_split: int = 2
     min_leaf: int = 1
-    draws: int | None = None  # the rows that each tree draws; if set, it overrides `sample_size`
+    draws: int | None = None  # how many rows each tree draws; if set, it overrides `sample_size`
     bootstrap: bool = True
     min_leaf_share: float = 0.0  # the least share of the root's weight that a leaf must hold
     is_entropy: bool = False  # in place of Gini impurity

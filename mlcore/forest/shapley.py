@@ -118,7 +118,9 @@ def add_effects(
 
     Also add to `votes` (n_rows,) the outputs of the leaves that each row really reaches.
 
-    A leaf's value is the sum of its outputs, each times the `worth` of the output's column.
+    `worth` has a factor for each column of a prediction. A leaf's value is the sum of its outputs,
+    each times its factor.
+
     `columns` must be a copy of `X.T`. Each tree overwrites the categories in it with their ranks.
     """
     n_trees = len(forest.node_start) - 1

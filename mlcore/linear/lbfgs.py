@@ -13,7 +13,8 @@ from mlcore.linear.log_loss import MOST_HESSIAN_PARAMETERS, InverseHessian, LogL
 MOST_STEPS = 500
 REMEMBERED_STEPS = 10
 TOLERANCE = 1e-12  # a step is worth taking if it promises to lower the mean loss by more than this
-# A search that stops early has still converged if it is about this close to the least mean loss.
+# A search that does not reach TOLERANCE has still converged if its last step promised to lower the
+# mean loss by at most this.
 NEGLIGIBLE_LOSS = 1e-7
 
 # With a penalty, the Hessian is estimated from a sample of rows at the steps with these numbers.
@@ -78,7 +79,7 @@ def minimise(log_loss: LogLoss) -> Minimum:
     if is_within_tolerance:
         return Minimum(point.theta + step, is_separable=False, has_converged=True)
 
-    # The search stopped early. Take the proposed step too, unless it clearly raises the loss.
+    # The tolerance was not reached. Take the proposed step too, unless it clearly raises the loss.
     negligible = NEGLIGIBLE_LOSS * n_rows
     last_point = log_loss.at(point.theta + step)
     is_harmless = last_point.loss <= point.loss + negligible
