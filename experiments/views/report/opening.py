@@ -77,7 +77,7 @@ def doubts_of(record: Record) -> list[str]:
 
 
 def _task(record: Record, data: Data) -> str:
-    column_names = {_source_of(feature) for feature in data.columns}
+    column_names = {_column_behind(feature) for feature in data.columns}
     columns = counted(len(column_names), "column")
     sources = [data.source, record.config.get("test_data")]
     file_names = [PurePath(str(source)).name for source in sources if source]
@@ -97,7 +97,7 @@ def _classes(record: Record) -> str:
     return f"The tested rows are {listing(classes, MOST_CLASSES_NAMED)}."
 
 
-def _source_of(feature: str) -> str:
+def _column_behind(feature: str) -> str:
     """The table's column behind a feature, such as `day` for `day:month`."""
     column, _, part = feature.rpartition(":")
     return column if column and part in DATE_PARTS else feature
@@ -107,7 +107,7 @@ def _how_it_was_scored(record: Record, held_out: Predictions | None) -> str:
     if record.folds or held_out or record.result_name.startswith("test_"):
         return "It is scored on rows that it was not trained on."
     if record.result_name.startswith("train_"):
-        return "It is scored on the rows that it was trained on, so expect less of new rows."
+        return "It is scored on the rows that it was trained on, so expect worse on new rows."
     return ""
 
 

@@ -22,7 +22,10 @@ def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 
 
 def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
-    """Lines on why these runs are in no setting. `by` is empty if filters made the settings."""
+    """Lines on why each of these runs was left out.
+
+    `by` holds the keys that --by names, and is empty if --by was not given.
+    """
     keyless = [record.id for record in records if values_by(by, record) is None]
     # A run that has all the keys can only have been left out for not completing.
     incomplete = [record for record in records if record.id not in keyless]

@@ -14,7 +14,7 @@ from experiments.views.report.charts import Chart, ChartGroup
 from experiments.views.score_pictures import MOST_CLASSES, prediction_pictures
 
 USUAL_MISS_COSTS = (1, 3, 10)  # in false alarms per miss; drawn if the user names no cost
-TOP_SHARE = 0.1  # of the rows, for the example under the chart of gains
+TOP_SHARE = 0.1  # the sentence on gains says what flagging this share of the rows catches
 
 RunsWithPredictions = list[tuple[Record, Predictions]]
 

@@ -50,7 +50,7 @@ def _about_categories(dependence: Dependence, curve: np.ndarray, subject: str, w
     lowest = f"“{names[curve.argmin()]}” ({write(curve.min())})"
     sentence = f"It makes {subject} highest for {highest}, and lowest for {lowest}"
     if dependence.has_more_categories:
-        sentence += f", of {len(names)} common values"
+        sentence += f", among {len(names)} common values"
     return f"{sentence}."
 
 
@@ -78,13 +78,13 @@ def _about_numbers_or_dates(
         case Shape.FALLS:
             return f"The {higher} it is, the lower {subject}: {points(0, last)}."
         case Shape.VALLEY:
-            end_predicted_higher = high if curve[-1] > curve[0] else low
-            trend = f", {end_predicted_higher} ones most" if has_trend(curve) else ""
+            end_that_raises_most = high if curve[-1] > curve[0] else low
+            trend = f", {end_that_raises_most} ones most" if has_trend(curve) else ""
             examples = points(0, curve.argmin(), last)
             return f"Both {low} and {high} values raise {subject}{trend}: {examples}."
         case Shape.PEAK:
-            end_predicted_lower = high if curve[-1] < curve[0] else low
-            trend = f", and {end_predicted_lower} ones lower it most" if has_trend(curve) else ""
+            end_that_lowers_most = high if curve[-1] < curve[0] else low
+            trend = f", and {end_that_lowers_most} ones lower it most" if has_trend(curve) else ""
             return f"Middling values raise {subject}{trend}: {points(0, curve.argmax(), last)}."
         case Shape.MOSTLY_RISES:
             return f"On the whole, {higher} values raise {subject}: {points(*ends_and_extremes)}."

@@ -134,8 +134,8 @@ def ranked_sections(
         settings = [_runs_of(setting, records_by_id) for setting in ranking]
         lines, tests = _conclusion(ranking, records_by_id, n_pruned)
         details = _details(shown, score, miss_cost)
-        # With several settings the opening is not shown, so the baselines' scores that it would
-        # give go after the verdict.
+        # The opening gives the baselines' scores, but it is not shown if there are several
+        # settings. In that case, put those scores after the verdict.
         if details.opening and len(ranking) > 1:
             verdict, *evidence = lines
             lines = [verdict, *baseline_lines(shown[0], score), *evidence]
