@@ -20,7 +20,7 @@ UNSET = "unset"  # the default of max_features, for which None already means all
 
 class Twin(NamedTuple):
     our_name: str
-    unset: str | None  # what scikit-learn's name holds when it is not given
+    unset: str | None  # the value of scikit-learn's parameter when it is not given
 
 
 TWINS = {

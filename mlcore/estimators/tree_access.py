@@ -121,7 +121,8 @@ class TreeAccess(Estimator):
         return theirs
 
     def _n_jobs(self) -> int:
-        """`n_jobs`, checked alone: to check every parameter takes as long as a small prediction."""
+        """The validated `n_jobs`."""
+        # Checking all the parameters here would take as long as a small prediction.
         n_jobs = 1 if self.n_jobs is None else self.n_jobs
         check({"n_jobs": n_jobs}, {"n_jobs": N_JOBS})
         return int(n_jobs)

@@ -14,7 +14,8 @@ from mlcore.forest.shapley import add_effects, make_path, survey_trees
 from mlcore.threads import share_out, thread_count
 
 # Rows go through a tree together, in blocks so small that the kernel's arrays stay in the CPU's
-# cache. The largest arrays hold about this many values: rows × tree levels × quadrature points.
+# cache. PATH_VALUES is the target for the size of the largest arrays, which is
+# rows × tree levels × quadrature points.
 PATH_VALUES = 2**17
 MIN_BLOCK_ROWS = 8
 MAX_BLOCK_ROWS = 128
@@ -129,7 +130,7 @@ def _blocks_by_column(columns: np.ndarray, block_size: int) -> list[np.ndarray]:
 
 
 def _worth_of_outputs(bases: np.ndarray, explained: int) -> np.ndarray:
-    """(n_columns,): each column's factor. The value being explained is sum(output * factor)."""
+    """(n_columns,): `worth`, such that the value being explained is sum(leaf outputs * worth)."""
     worth = np.zeros(len(bases))
     worth[explained] = 1.0
     has_classes = len(bases) > 1

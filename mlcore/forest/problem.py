@@ -28,7 +28,7 @@ class Problem:
 
     The trees learn from `rows`, or from every row if `rows` is None.
     `y` holds positions in `labels`. In regression, `labels` is None and `y` holds numbers.
-    With several targets, `y` has a column for each, and `labels` has all their classes in turn.
+    With several targets, `y` has a column for each, and `labels` concatenates their classes.
     A row's weight is its chance of being drawn; with no bootstrap, it is how much the row counts.
     """
 
@@ -73,7 +73,10 @@ class Problem:
 
     @property
     def leaf_weight_unit(self) -> float:
-        """What the leaves' weights were divided by: 1 with a bootstrap, where they count draws."""
+        """The factor that turns a leaf's weight back into the scale of the given row weights.
+
+        With a bootstrap it is 1, because a leaf's weight then comes from the number of draws.
+        """
         return 1.0 if self.rules.bootstrap else self._weight_unit
 
     @property
@@ -89,7 +92,7 @@ class Problem:
         """Whether each tree takes its class weights from its own sample."""
         if not self.labels or not self.rules.bootstrap:
             return False
-        # As text, because an array of weights would be compared entry by entry.
+        # `class_weight` may be an array, which without `str` would be compared entry by entry.
         return str(self.params.class_weight) == "balanced_subsample"
 
     @property

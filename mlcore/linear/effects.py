@@ -48,14 +48,15 @@ def _probability_slopes(
 
     logit_changes = np.einsum("ij,kj->ik", shifts, model.coefficients)
     log_odds_changes = logit_changes[rows, columns, None] - logit_changes
-    distances = np.abs(log_odds_changes).clip(min=LEAST_CHANGE)
+    change_sizes = np.abs(log_odds_changes).clip(min=LEAST_CHANGE)
 
-    # If m is the larger of a and b, and d is |log(a / b)|, the mean is m * (1 - exp(-d)) / d.
+    # The logarithmic mean is max(a, b) * (1 - exp(-d)) / d, where d is |log(a / b)|.
     larger_products = np.maximum(p_explained * q, q_explained * p)
-    shares_of_larger = -np.expm1(-distances) / distances
+    shares_of_larger = -np.expm1(-change_sizes) / change_sizes
     logarithmic_means = larger_products * shares_of_larger
     logarithmic_means[rows, columns] = 0  # c has no odds against itself
 
+    # A feature moves the log odds of c against k by its coefficient for c minus that for k.
     of_explained_class = logarithmic_means.sum(axis=1, keepdims=True) * model.coefficients[columns]
     of_other_classes = np.einsum("ik,kj->ij", logarithmic_means, model.coefficients)
     return of_explained_class - of_other_classes
