@@ -26,7 +26,7 @@ _SEED_LIMIT = 2**31 - 1  # a seed that is drawn at random is below this
 _WHOLE_KINDS = "biu"  # NumPy's letters for booleans, and for signed and unsigned integers
 _TEXT_KIND = "U"
 
-_NUMERIC_SEED = Rule(
+_NUMBER_OR_GENERATOR = Rule(
     "a whole number", lambda seed: is_whole(seed) or isinstance(seed, np.random.RandomState)
 )
 _RULES = {
@@ -34,7 +34,7 @@ _RULES = {
     "warm_start": BOOLEAN,
     "verbose": whole(0) | BOOLEAN,
     "valid_size": SHARE,
-    "random_state": _NUMERIC_SEED | TEXT | NONE,
+    "random_state": _NUMBER_OR_GENERATOR | TEXT | NONE,
 }
 
 

@@ -81,7 +81,7 @@ class ForestEstimator(TreeAccess):
 
     @cached_property
     def feature_importances_(self) -> np.ndarray:
-        """Set by `fit`. Until then, this raises the error that scikit-learn's forests do."""
+        """Before `fit`, this raises NotFittedError, as scikit-learn's forests do."""
         check_is_fitted(self)
         return self._forest.importances
 
@@ -139,7 +139,8 @@ class ForestEstimator(TreeAccess):
         n_outputs = 1 if y.ndim == 1 else y.shape[1]
         if is_warm and n_outputs != self.n_outputs_:
             raise InputError(
-                f"y has {n_outputs} columns, but warm_start=True keeps trees with {self.n_outputs_}"
+                f"y has {n_outputs} columns, but warm_start=True keeps trees "
+                f"that were fitted to a y with {self.n_outputs_}"
             )
         self.n_outputs_ = n_outputs
         return X, y, weights
@@ -225,9 +226,9 @@ class ForestEstimator(TreeAccess):
                 delattr(self, name)
 
     def _score_out_of_bag(self, training: Training, y: np.ndarray, weights: Weights) -> None:
-        outputs = predict_out_of_bag(training, self._forest)
-        predicted = self._keep_out_of_bag(outputs)
-        has_votes = ~np.isnan(outputs[:, 0])
+        predictions = predict_out_of_bag(training, self._forest)
+        predicted_y = self._keep_out_of_bag(predictions)
+        has_votes = ~np.isnan(predictions[:, 0])
         self.oob_rows_left_out_ = int(np.count_nonzero(~has_votes))
         scored_weights = weights_of(weights, has_votes)
         if weights is None:
@@ -238,13 +239,13 @@ class ForestEstimator(TreeAccess):
         if not has_rows_to_score:
             self.oob_score_ = None
         elif callable(self.oob_score):
-            self.oob_score_ = self.oob_score(y[has_votes], predicted[has_votes])
+            self.oob_score_ = self.oob_score(y[has_votes], predicted_y[has_votes])
         elif self.n_outputs_ > 1:
             self.oob_score_ = self._multi_output_score(
-                y[has_votes], predicted[has_votes], scored_weights
+                y[has_votes], predicted_y[has_votes], scored_weights
             )
         else:
-            scores, _ = score_out_of_bag(training, outputs)
+            scores, _ = score_out_of_bag(training, predictions)
             score_name = "accuracy" if training.labels else "r2"
             self.oob_score_ = scores.get(score_name)
 
@@ -277,8 +278,8 @@ class ForestEstimator(TreeAccess):
         """Each output's number of classes; nothing in regression."""
         raise NotImplementedError
 
-    def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
-        """Store `outputs` as `oob_decision_function_` or `oob_prediction_`.
+    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
+        """Store `predictions` as `oob_decision_function_` or `oob_prediction_`.
 
         Returns the predicted y, in the form that `_encode_targets` gives.
         """

@@ -106,21 +106,22 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         if self.class_weight is None:
             return weights
         # With no bootstrap, a tree's sample is all rows, so "balanced_subsample" is "balanced".
-        given = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
+        is_per_sample = self.class_weight == "balanced_subsample"
+        class_weight = "balanced" if is_per_sample else self.class_weight
         pairs = zip(self.classes_, codes.T, strict=True)
         y = _as_y([classes[own_codes] for classes, own_codes in pairs])
-        class_weights = compute_sample_weight(given, y)
-        combined = class_weights if weights is None else class_weights * weights
+        row_factors = compute_sample_weight(class_weight, y)
+        combined = row_factors if weights is None else row_factors * weights
         return as_weights(combined, len(y))
 
-    def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
+    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
         if self.n_outputs_ == 1:
-            self.oob_decision_function_ = outputs
+            self.oob_decision_function_ = predictions
         else:
-            padded = by_output(outputs, self.n_classes_)  # (n_rows, n_outputs, n_classes)
+            padded = by_output(predictions, self.n_classes_)  # (n_rows, n_outputs, n_classes)
             # scikit-learn's shape is (n_rows, n_classes, n_outputs).
             self.oob_decision_function_ = padded.transpose(0, 2, 1)
-        predicted_codes = [shares.argmax(axis=1) for shares in self._by_output(outputs)]
+        predicted_codes = [shares.argmax(axis=1) for shares in self._by_output(predictions)]
         return _as_y(predicted_codes)
 
     def _multi_output_score(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
@@ -134,12 +135,12 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
     def _class_counts(self) -> list[int]:
         return [len(classes) for classes in self._classes_by_output()]
 
-    def _by_output(self, outputs: np.ndarray) -> list[np.ndarray]:
+    def _by_output(self, probabilities: np.ndarray) -> list[np.ndarray]:
         """The forest's probabilities, split into an array (n_rows, n_classes) for each output."""
         if self.n_outputs_ == 1:
-            return [outputs]
+            return [probabilities]
         boundaries = np.cumsum(self.n_classes_[:-1])
-        return np.hsplit(outputs, boundaries)
+        return np.hsplit(probabilities, boundaries)
 
     def _one_or_all(self, per_output: list[Any]) -> Any:
         """The whole list for several outputs, or else its only entry, as in scikit-learn."""
@@ -167,8 +168,8 @@ class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
     def _task(self, y: np.ndarray, weights: Weights) -> Task:
         return Task(y, labels=None, weights=weights, class_weight=None)
 
-    def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
-        self.oob_prediction_ = self._estimates(outputs)
+    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
+        self.oob_prediction_ = self._estimates(predictions)
         return self.oob_prediction_
 
     def _multi_output_score(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
@@ -177,8 +178,8 @@ class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
     def _class_counts(self) -> list[int]:
         return []
 
-    def _estimates(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[:, 0] if self.n_outputs_ == 1 else outputs
+    def _estimates(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions[:, 0] if self.n_outputs_ == 1 else predictions
 
 
 # shap reads `estimators_` only from an instance of one of scikit-learn's forests, so ours are

@@ -98,7 +98,7 @@ class LogLoss:
         """The inverse Hessian at `point`: exact with no penalty, and otherwise an estimate."""
         p = point.p
         if self.l2 != 0 and point.theta.size > MOST_HESSIAN_PARAMETERS:
-            diagonal = _average_curvature(p) + self.penalty + LEAST_CURVATURE
+            diagonal = _typical_column_curvature(p) + self.penalty + LEAST_CURVATURE
             return lambda gradient: gradient / diagonal
 
         Z = root_weighted(self.Z, self.weights)
@@ -115,9 +115,9 @@ class LogLoss:
         loss_hessian = stride * hessian(sample, p[:, ::stride])
         penalty_hessian = np.kron(self.class_centring, np.diag(self.penalty))
         # The sample may miss the few rows that a rare category has. That category's column then
-        # gets the curvature of an average column.
+        # gets the curvature of a typical column.
         is_unseen = np.square(sample).mean(axis=0) < UNSEEN_MEAN_SQUARE
-        unseen_curvature = np.where(is_unseen, _average_curvature(p), 0.0)
+        unseen_curvature = np.where(is_unseen, _typical_column_curvature(p), 0.0)
         extra_diagonal = unseen_curvature.ravel() + LEAST_CURVATURE
         return loss_hessian + penalty_hessian + np.diag(extra_diagonal)
 
@@ -160,8 +160,8 @@ def _softmax_in_place(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return p, np.log(total) + largest
 
 
-def _average_curvature(p: np.ndarray) -> np.ndarray:
-    """(n_classes - 1, 1): the Hessian's diagonal for a column that holds only 1 or -1."""
+def _typical_column_curvature(p: np.ndarray) -> np.ndarray:
+    """(n_classes - 1, 1): the Hessian's diagonal for a column whose square is 1 in every row."""
     return (p * (1 - p)).sum(axis=1, keepdims=True)
 
 
