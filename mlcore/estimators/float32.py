@@ -15,7 +15,7 @@ import numpy as np
 
 from mlcore.tree.ranks import RankedTable
 
-# Only this many rows are compared with their float32 values, since the check runs in every fit.
+# Each fit checks the effect of rounding to float32, but for speed only on this many rows.
 FIRST_ROWS = 64
 # `Precision` keeps a column's distinct values if there are at most this many. The limit is higher
 # for a large forest.
@@ -27,7 +27,7 @@ class Precision(NamedTuple):
 
     too_fine: list[int]  # the features seen to hold distinct values that round to one float32
     seems_float32: np.ndarray  # (n_features,) whether rounding changes none of the first rows
-    # The sorted distinct values of the columns whose values repeat, column after column.
+    # The sorted distinct values of each numeric column that has few of them, column after column.
     values: np.ndarray
     starts: np.ndarray  # (n_features + 1,) where each column's values start
 
@@ -37,12 +37,13 @@ class Precision(NamedTuple):
         n_rows, n_features = table.values.shape
         # A column's distinct values are ranked from 1, so its highest rank is their number.
         n_distinct = table.fields["highest"].astype(np.int64)
-        n_listed = table.row_of_rank.shape[1] - 1  # without the rank of missing values
-        n_affordable = max(FEW_VALUES, n_nodes // n_features)
-        most_with_a_repeat = n_rows - 1  # a column of all-distinct values is not kept
-        most_kept = min(n_affordable, n_listed, most_with_a_repeat)
-        is_number = np.diff(table.category_start) == 0
-        n_kept = np.where(is_number & (n_distinct <= most_kept), n_distinct, 0)
+        highest_listed_rank = table.row_of_rank.shape[1] - 1
+        size_limit = max(FEW_VALUES, n_nodes // n_features)
+        has_few_values = n_distinct <= min(size_limit, highest_listed_rank)
+        differs_in_every_row = n_distinct >= n_rows
+        is_numeric = np.diff(table.category_start) == 0
+        is_kept = is_numeric & has_few_values & ~differs_in_every_row
+        n_kept = np.where(is_kept, n_distinct, 0)
 
         starts = np.append(0, n_kept.cumsum())
         # For each kept value: its feature, its rank there (from 1), and a row that holds it.

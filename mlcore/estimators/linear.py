@@ -52,7 +52,7 @@ class _LinearRegressor(RegressorMixin, _Linear):
 
 
 class LinearRegression(_LinearRegressor):
-    """Least squares that keeps its digits on ill-conditioned data.
+    """Least squares that stays accurate on ill-conditioned data.
 
     After `fit`: `coef_` and `intercept_`.
     """

@@ -144,7 +144,7 @@ class Training(Problem):
         work: Workspace,
         growing: GrowingForest,
     ) -> None:
-        """Grow a batch of trees. With `balances_each_bootstrap` or pruning, it is one tree."""
+        """Grow a batch of trees. With `balances_each_bootstrap` or pruning, a batch is one tree."""
         targets = self.targets
         if self.balances_each_bootstrap:
             counts = self.draw_counts(self.new_trees[trees.start])

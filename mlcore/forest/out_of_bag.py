@@ -32,22 +32,22 @@ def predict_out_of_bag(training: Training, forest: Forest) -> np.ndarray:
 def score_out_of_bag(
     training: Training, outputs: np.ndarray, positive: int = 1
 ) -> tuple[Scores, int]:
-    """The scores of a single target's out-of-bag outputs, and the number of rows left out.
+    """The scores of a single target's out-of-bag outputs, and the number of unscored rows.
 
-    A row is left out if every tree drew it, since it then has no out-of-bag prediction.
+    A row is unscored if every tree drew it, since it then has no out-of-bag prediction.
     If there are two classes, `positive` is the index of the class that counts as positive.
     """
     has_votes = ~np.isnan(outputs[:, 0])
-    n_left_out = int(np.count_nonzero(~has_votes))
+    n_unscored = int(np.count_nonzero(~has_votes))
     rows = training.rows[has_votes]
     weights = weights_of(training.weights, rows)
     has_no_weight = weights is not None and not weights.any()
     if len(rows) == 0 or has_no_weight:
-        return {}, n_left_out
+        return {}, n_unscored
 
     actual = training.y[rows]
     if training.labels is None:
         scores = regression_scores(actual, outputs[has_votes, 0], weights)
     else:
         scores = classification_scores(actual, outputs[has_votes], positive, weights=weights)
-    return scores, n_left_out
+    return scores, n_unscored

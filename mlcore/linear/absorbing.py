@@ -30,10 +30,10 @@ class Absorbed:
         widest = n_categories.argmax()
         is_wide = table.owners == widest
         is_used = table.x_factor > 0
-        width = len(is_used)
+        n_one_hot_columns = len(is_used)
         self.wide = np.flatnonzero(is_used & is_wide)
         other_columns = np.flatnonzero(is_used & ~is_wide)
-        column_of_ones = width
+        column_of_ones = n_one_hot_columns
         self.rest = np.append(other_columns, column_of_ones)
         # The wide columns are not centred, since their block would then no longer be diagonal.
         self.centres = np.where(is_wide, 0, table.x_mean)
@@ -46,12 +46,13 @@ class Absorbed:
         cells_to_rest = self.Z.right[:, self.rest].toarray()
         with_rest = self.Z.right.T @ (products @ cells_to_rest)  # (Z.T @ Z)[:, rest]
 
-        # A gap is a missing category. A row with a gap holds each one-hot column's mean, so the
-        # categories' block is in fact `diag(_diagonal) + outer(_gap_vector, _gap_vector)`.
+        # A gap is a missing value, and is filled with each one-hot column's mean. So, with gaps,
+        # the categories' block is `diag(_diagonal) + outer(_gap_vector, _gap_vector)`.
         cell_weights = products.diagonal()
         factors = table.x_factor[self.wide]
         self._diagonal = cell_weights[self.wide] * factors**2
-        gap_marker = width + widest  # the column of `cells` that marks the widest column's gaps
+        # After its one-hot columns, `cells` has one gap marker for each column of the table.
+        gap_marker = n_one_hot_columns + widest
         weight_of_gaps = cell_weights[gap_marker]
         self._gap_vector = np.sqrt(weight_of_gaps) * table.x_mean[self.wide] * factors
 

@@ -11,7 +11,8 @@ import numpy as np
 from mlcore.arrays import Weights
 from mlcore.errors import InputError
 
-BLOCK_ROWS = 2048  # centring a block at a time keeps it in the CPU's cache, and copies no table
+# Rows are centred in blocks, which fit in the CPU's cache and avoid a copy of the whole table.
+BLOCK_ROWS = 2048
 # A column counts as constant if its standard deviation is at most this share of its mean. Such a
 # small spread comes only from rounding.
 CONSTANT_SPREAD = 1e-12

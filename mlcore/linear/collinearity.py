@@ -60,9 +60,9 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
         order = np.append(position_of_ones, not_absorbed)
         among_rest = absorbed.rest.searchsorted(order)
         correlations = absorbed.complement[np.ix_(among_rest, among_rest)] / n_rows
-        # The caller leaves out the widest column's first category. So the absorbed categories
-        # explain the column of ones, except in that category's rows. If those rows are few, the
-        # ones would pass for a mix, so their unexplained part is scaled up to a mean square of 1.
+        # The caller leaves out the widest column's first category. If that category is rare, the
+        # absorbed categories add up to 1 in nearly every row, and the column of ones would be taken
+        # for a mix of them. To prevent that, its residual is scaled up to a mean square of 1.
         mean_square_of_ones = correlations[0, 0]  # the column of ones is first in `order`
         scale_of_ones = 1 / np.sqrt(max(mean_square_of_ones, JITTER))
         correlations[0] *= scale_of_ones
@@ -72,7 +72,7 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
         parts[:, position_of_ones] *= scale_of_ones
 
         # A feature's loadings are its coefficients when regressed on the absorbed categories alone.
-        # In a mix, the other features bring in their loadings too, so those are subtracted.
+        # The features that make up a mix already supply part of those, so that part is subtracted.
         own_loadings = absorbed.loadings.T[absorbed.rest.searchsorted(mixed)]
         loadings_of_others = parts[:, absorbed.rest] @ absorbed.loadings.T
         parts[:, absorbed.wide] = own_loadings - loadings_of_others

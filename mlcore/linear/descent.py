@@ -27,7 +27,7 @@ RUNAWAY_AT_END = 10  # in the last epoch
 
 # X and y, with or without weights.
 Validation = tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, Weights]
-# Called after each epoch with its number, its training loss and any validation loss.
+# Called after each epoch with its number, its training loss, and its validation loss or None.
 OnEpoch = Callable[[int, float, float | None], None]
 
 
@@ -113,7 +113,7 @@ def descend(
     """A model fitted by gradient descent, and its losses.
 
     The model, the losses and `start` are all in the data's units. Without `start`, descent starts
-    at zero. Collinear columns leave directions with no gradient, where a random start would stay.
+    at zero, not at random: with collinear columns, part of a random start would stay in the model.
     `patience` watches the loss on `validation`, or else the training loss.
     """
     train = regression_rows(X, y, weights)
