@@ -42,9 +42,8 @@ def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str
     results = [_mean_result(group) for group in groups]
     rows.append(["result", *results])
     names = score_names_of(first_runs)
-    tested_has_a_row = any(
-        tested.name in (RESULT, run.result_name, *run.scores) for run in first_runs
-    )
+    result_names = [RESULT, *(record.result_name for record in first_runs)]
+    tested_has_a_row = tested.name in result_names or tested.name in names
     if not tested_has_a_row:
         names.append(tested.name)
     for name in names:
@@ -203,7 +202,8 @@ def _mean_score(group: Group, name: str) -> str:
 
 def _mean_of_tested(group: Group, score: Score) -> str:
     def value_in(record: Record) -> float | None:
-        # `record.score` alone would prefer a result of the same name, which has its own row.
+        # If a score and the result share a name, `record.score` gives the result. The result
+        # has its own row in the table, so this row prefers the entry in `record.scores`.
         return record.scores.get(score.name, record.score(score))
 
     seeds = group.seeds(value_in)

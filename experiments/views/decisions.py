@@ -40,7 +40,7 @@ def decision_lines(decision: Decision, positive: str) -> list[str]:
     is_chosen_from_data = decision.policy.threshold is None and decision.policy.top is None
     flags_only_some_rows = 0 < decision.threshold < math.inf
     if is_chosen_from_data and flags_only_some_rows:
-        lines.append("Each row was scored by a threshold that was chosen on other rows.")
+        lines.append("In these figures, the threshold for each row was chosen on other rows.")
     return lines
 
 
@@ -122,7 +122,7 @@ def _cost_line(decision: Decision) -> str:
 
 def tie_line(n_tied: int, n_flagged: int) -> str:
     return (
-        f"At the edge of the top, {n_tied:,} rows are equally risky; "
+        f"At the cut-off for --top, {n_tied:,} rows are equally risky; "
         f"the file's order chose {n_flagged:,} of them."
     )
 
@@ -195,9 +195,12 @@ def interval_line(intervals: Intervals) -> str:
 
 def periods_line(coverages: list[float]) -> str:
     """A sentence to follow `interval_line`, on the intervals' coverage in each later period."""
-    periods = "the later period" if len(coverages) == 1 else "the later periods"
+    if len(coverages) == 1:
+        later_rows = "the later period's rows"
+    else:
+        later_rows = "the later periods' rows, period by period"
     shares = ", ".join(f"{coverage:.0%}" for coverage in coverages)
-    return f"Learnt from earlier periods alone, they covered {shares} of {periods}."
+    return f"Learnt from earlier periods alone, they covered {shares} of {later_rows}."
 
 
 def doubts_about_new_rows(record: Record) -> list[str]:

@@ -108,11 +108,11 @@ def _about_difference(difference: Difference) -> str:
 def _where(difference: Difference) -> str:
     if not difference.position:
         return ""
-    step, *_ = difference.position
+    first_index = difference.position[0]
     if difference.place.part is Part.METRIC:
-        return f" at step {step}"
+        return f" at step {first_index}"
     if difference.place.part is Part.OUTPUT:
-        return f", number {step}"
+        return f", number {first_index}"
     return "".join(f"[{index}]" for index in difference.position)
 
 
@@ -153,7 +153,7 @@ def _about_the_end(end: Difference) -> str:
 def _about_correction(pair: Pair) -> str:
     """A line on a value whose formula has been corrected since the record was made."""
     if not isinstance(pair.was, float):
-        return f"{pair.place.name} is by a formula since corrected"
+        return f"{pair.place.name} was computed by a formula since corrected"
     name = pair.place.name.removeprefix("scores.")
     return f"{name} was {pair.was}, by a formula since corrected; it is {pair.now}"
 

@@ -28,7 +28,7 @@ from mlcore.rules import is_number
 
 Series = tuple[Sequence[float], Sequence[float]]  # steps, and their values
 
-# If all tick labels together have more letters, the chart is turned sideways to fit them.
+# If the tick labels have more letters than this in all, the chart is turned sideways to fit them.
 MOST_LETTERS_ON_X_AXIS = 24
 
 # A label is wrapped, and a very long one loses its middle.
@@ -172,13 +172,12 @@ def critical_difference(tests: MethodTests) -> bytes:
     difference, all methods share one bar.
     """
     ranks = tests.ranks
-    # The critical difference. It is None unless Friedman's test is significant.
-    difference = tests.significant_rank_gap
+    critical_gap = tests.significant_rank_gap  # None unless Friedman's test is significant
     names = sorted(ranks, key=lambda name: ranks[name])
     means = np.array([ranks[name] for name in names])
     rows = range(len(names))
     labels = [_wrapped(name) for name in names]
-    groups = _groups_within(means, difference if difference else math.inf)
+    groups = _groups_within(means, critical_gap if critical_gap else math.inf)
 
     def bar_row(n_bars_above: int) -> float:
         first_bar_row = len(names) - 0.3  # the last method is in row len(names) - 1
@@ -198,11 +197,11 @@ def critical_difference(tests: MethodTests) -> bytes:
         axes.vlines(means, ymin=rows, ymax=bar_row(len(groups)), color="0.6", linewidth=0.6)
 
         # A ruler that starts at rank 1 shows the length of the critical difference.
-        ruler_length = difference if difference else 0
+        ruler_length = critical_gap if critical_gap else 0
         ruler_end = 1 + ruler_length
-        if difference:
+        if critical_gap:
             ruler_row = -0.8  # above the first method
-            ruler_label = f"critical difference, {difference:.2f}"
+            ruler_label = f"critical difference, {critical_gap:.2f}"
             axes.plot([1, ruler_end], [ruler_row, ruler_row], "|-", color="C1", label=ruler_label)
 
         axes.set_yticks(rows, labels)
@@ -220,7 +219,7 @@ def _meaning_of_a_bar(tests: MethodTests) -> str:
         return "cannot be told apart"
     if tests.has_friedman:
         return "Friedman's test shows no difference"
-    return f"not tested: takes 3 methods and {FEWEST_FOR_FRIEDMAN} {tests.noun}s"
+    return f"not tested: needs 3 methods and {FEWEST_FOR_FRIEDMAN} {tests.noun}s"
 
 
 def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]]:

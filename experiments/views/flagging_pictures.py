@@ -56,4 +56,4 @@ def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str)
         add_legend(axes, title="a miss against a false alarm")
 
     x_label = axis_label(f"flag from this probability of “{positive}”")
-    return chart(draw, x_label, "cost a row, in false alarms")
+    return chart(draw, x_label, "cost per row, in false alarms")

@@ -85,12 +85,16 @@ def _any_run_has(note: str, records: Sequence[Record]) -> bool:
 
 
 def _scores_to_show(records: Sequence[Record], sorted_by: str | None) -> list[str]:
-    """The scores that the runs returned, the most interesting others, and any score to sort by."""
-    scripts = [record for record in records if not record.names_its_result]
-    without_result = [record for record in records if record.result is None]
-    returned = [name for record in without_result for name in record.returned_names]
-    curves = [name for record in scripts for name in record.curve_ends]
-    other_names = distinct([*score_names_of(without_result), *curves])
+    """The names of the score columns: at most MOST_SCORES, and then any score to sort by.
+
+    They come from the runs that have no single number as a result, and from scripts' curves.
+    """
+    # A user's script, unlike a built-in experiment, records no name for its result.
+    script_runs = [record for record in records if not record.names_its_result]
+    runs_without_result = [record for record in records if record.result is None]
+    returned = [name for record in runs_without_result for name in record.returned_names]
+    curve_names = [name for record in script_runs for name in record.curve_ends]
+    other_names = distinct([*score_names_of(runs_without_result), *curve_names])
     others = by_likely_interest(other_names)
     names = distinct([*returned, *others])[:MOST_SCORES]
     return _with_score_to_sort_by(names, sorted_by, records)
@@ -115,7 +119,11 @@ def _names_a_score(name: str, records: Sequence[Record]) -> bool:
 
 
 def _score_named(name: str, record: Record, sorted_by: str | None) -> float | None:
-    """The run's score. Curves are slow to read, so they are searched only for `sorted_by`."""
+    """The run's score of that name.
+
+    A score that is not in `record.scores` may have to be read from a curve, which is slow.
+    So such a score is looked up only if the runs are sorted by it.
+    """
     if name in record.scores:
         return record.scores[name]
     if name == sorted_by:
@@ -124,4 +132,5 @@ def _score_named(name: str, record: Record, sorted_by: str | None) -> float | No
 
 
 def _with_every_digit(value: Any) -> float | str:
+    """The value for a CSV cell. A float stays as it is, since `cell` would round it."""
     return value if isinstance(value, float) else cell(value)
