@@ -57,7 +57,7 @@ def unplaced_lines(unplaced: Unplaced) -> list[str]:
     if unplaced.shared_in_place:
         names = listing(unplaced.shared_in_place, MOST_NAMED)
         lines.append(
-            f"Several trials wrote {names} in place, so they may have read each other's. "
-            "A relative path would give each its own."
+            f"Several trials wrote {names} in place, so they may have read each other's data. "
+            "A relative path would give each trial its own file."
         )
     return lines

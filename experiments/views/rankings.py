@@ -217,7 +217,7 @@ def _why_corrected_beats_raw(conclusion: Conclusion) -> list[str]:
     if format_score(corrected.score) == raw:
         return []
     if corrected.unit == "seeds":
-        cause = "it rests on some of the seeds at a time"
+        cause = "the correction scores each choice on only half of the seeds"
     else:
         cause = f"it pools {corrected.unit} drawn at random, where the raw score averages the folds"
     return [
@@ -249,7 +249,7 @@ def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
     close = [each.name for each in tested if not each.is_significant]
     if close:
         names = _short_list(close)
-        yield f"Cannot be told from the best ({len(close):,} of {len(tested):,}): {names}."
+        yield f"Cannot be told apart from the best ({len(close):,} of {len(tested):,}): {names}."
     by_obstacle = grouped(untested, _obstacle_of)
     for same_obstacle in by_obstacle.values():
         subject = f"Not tested against the best, and may be as good ({len(same_obstacle):,})"

@@ -54,7 +54,7 @@ def _how_to_train(record: Record) -> str:
     if record.sweep is None or record.sweep.is_study:
         advice = "run it again with save_model=True"
     else:
-        advice = "a sweep's trials save none. Type the sweep again with --refit, for its winner"
+        advice = "a sweep's trials save none. Run the sweep again with --refit to save its winner"
     if not record.installed_experiment or not isinstance(record, FolderRecord):
         return advice
     config_file = record.folder / "config.json"

@@ -77,7 +77,7 @@ def _can_keep_lines(block: Block, columns: Columns) -> bool:
 
 def _has_a_formula(block: Block) -> bool:
     for _, cells in block.frame.items():
-        is_text = cells.dtype != float  # a block holds text as categories
+        is_text = cells.dtype != float  # a column holds either floats or categorical text
         if is_text and any(map(is_formula, cells.cat.categories)):
             return True
     return False

@@ -72,7 +72,7 @@ def _different_data_lines(results: StudyResults) -> list[str]:
 
 
 def study_warning_lines(results: StudyResults, spells_out_all: bool = False) -> list[str]:
-    """The runs' warnings. They name tables, since a run id tells a paper's reader nothing."""
+    """The runs' warnings, labelled by table, since a run id tells a paper's reader nothing."""
 
     def tables_label(run_ids: list[RunId]) -> str:
         warned = set(run_ids)
@@ -89,7 +89,7 @@ def study_warning_lines(results: StudyResults, spells_out_all: bool = False) -> 
 def lines_about_tests(tests: MethodTests) -> Iterator[str]:
     noun = tests.noun
     if not tests.ranks:
-        yield f"There is nothing to compare: that takes two methods with results on one {noun}."
+        yield f"There is nothing to compare: two methods need results on the same {noun}."
         return
     n_methods = len(tests.ranks)
     if n_methods > 2:

@@ -23,7 +23,7 @@ MOST_SKIPPED_NAMED = 8  # how many uncompared values the verdict's first line na
 _NOTHING_TO_COMPARE = "it has no result, metric or printed number to compare"
 _ADVICE_FOR_SCRIPTS = (
     "If it does not repeat to the bit, as on a GPU, use --tolerance or --times. "
-    "--ignore NAME passes over a value."
+    "--ignore NAME leaves a value out of the comparison."
 )
 
 
@@ -121,9 +121,9 @@ def _headline(verdict: Verdict) -> str:
         case Finding.WITHIN_TOLERANCE:
             return f"Within tolerance: {new} come{ending} close to {old}; {extent}."
         case Finding.PLAUSIBLE:
-            return f"Plausible: {old} scores as {new} do; {extent}."
+            return f"Plausible: {old} scores like {new}; {extent}."
         case Finding.IMPLAUSIBLE:
-            return f"IMPLAUSIBLE: {old} does not score as {new} do; {extent}."
+            return f"IMPLAUSIBLE: {old} does not score like {new}; {extent}."
         case Finding.LAST_DIGITS:
             return f"{new.capitalize()} differ{ending} from {old}, in the last digits only:"
     return f"{new.capitalize()} differ{ending} from {old}:"
@@ -140,7 +140,7 @@ def _extent(verdict: Verdict) -> str:
     skipped = listing(skipped_names(differences), MOST_SKIPPED_NAMED)
     if _rests_on_scores(verdict):
         judged = counted(len(verdict.scores), "score")
-        return f"this judges {judged} by {len(verdict.rerun_ids)} repeats, and no other value"
+        return f"this judges {judged} by {len(verdict.rerun_ids)} repeats; no other value is judged"
     if differences.n_compared == 0:
         return f"{_NOTHING_TO_COMPARE}, apart from {skipped}" if skipped else _NOTHING_TO_COMPARE
 

@@ -170,7 +170,7 @@ def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
 def _as_trials(
     records: list[Record], data: ScoredData, metric: Score | None, by: Sequence[str] | None
 ) -> list[Outcome]:
-    """The runs as a sweep's trials, so that the seeds of one config are pooled."""
+    """The runs' outcomes, with parameters as in a sweep, so that one config's seeds are pooled."""
     keys = setting_keys(records)
     has_several_experiments = len({record.name for record in records}) > 1
     outcomes = []
@@ -221,7 +221,10 @@ def _lacking_their_score(outcomes: list[Outcome]) -> dict[str, list[RunId]]:
 def _run_scores(
     records: Sequence[Record], outcomes: list[Outcome], prefers_result: bool
 ) -> dict[RunId, RunScore]:
-    """Each run's result, or the score that it is ranked by."""
+    """Each run's score to show: the one that ranks it, or its result.
+
+    The result is shown, if the run has one, when `prefers_result` is set or the run is not ranked.
+    """
     ranked = {outcome.run_id: outcome for outcome in outcomes if outcome.is_ranked}
     scores = {}
     for record in records:
