@@ -145,7 +145,7 @@ def _coefficients_title(record: Record) -> str:
 
 def _coefficients_table(record: Record) -> str:
     values = dict(record.info["coefficients"])
-    # The parentheses tell the intercept from a column of the data that is named "intercept".
+    # If the data has a column named "intercept", the model's own intercept gets parentheses.
     intercept_name = "(intercept)" if "intercept" in values else "intercept"
     values[intercept_name] = record.info.get("intercept")
     standard_errors = record.by_column("standard_errors")

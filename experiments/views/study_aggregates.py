@@ -81,15 +81,16 @@ def _scale_lines(results: StudyResults, scale: Scale) -> list[str]:
         case Basis.NORMALISED:
             better = "lower" if scale.lower_is_better else "higher"
             return [
-                f"The cells are raw scores. The rest uses (score - low) / (high - low) with each "
-                f"{noun}'s given bounds, where {better} is better."
+                "The cells are raw scores. The mean, IQM and probability of improvement use "
+                f"(score - low) / (high - low) with each {noun}'s given bounds, "
+                f"where {better} is better."
             ]
         case Basis.MEASURES_DIFFER:
             return [f"No mean or IQM: the {noun}s' measures differ; {_HINT_TO_NORMALISE}."]
         case Basis.DIRECTIONS_DIFFER:
             return [
                 f"No mean or IQM: higher is better on some {noun}s and lower on others; "
-                f"{_HINT_TO_NORMALISE}, if each row has the worse score first."
+                f"{_HINT_TO_NORMALISE}, if each row of the file has the worse score first."
             ]
         case Basis.HAS_UNIT:
             return [f"No mean or IQM: {measure} is in the units of each target; {hints}."]
@@ -132,9 +133,9 @@ def _about_intervals(results: StudyResults) -> str:
     )
     fewest = min(table.cells[method].n_seeds for table in results.ranked for method in resampled)
     if fewest < ENOUGH_RUNS:
-        line += f" With {fewest} seeds they are too narrow: it takes about {ENOUGH_RUNS} a {noun}."
+        line += f" With {fewest} seeds they are too narrow: each {noun} needs about {ENOUGH_RUNS}."
     if len(resampled) < len(results.methods):
-        line += f" A method with one seed on some {noun} has none."
+        line += f" A method with one seed on some {noun} has no interval."
     return line
 
 
@@ -153,7 +154,7 @@ def _about_improvement(pair: tuple[str, str], chance: Estimate) -> str:
     """
     ahead, behind = pair
     if chance.value is not None and chance.value < EVEN_CHANCE:
-        behind, ahead = pair
+        ahead, behind = behind, ahead
         chance = chance.subtracted_from(1)
     text = _estimate_text(chance, lambda value: f"{value:.2f}")
     return f"Probability of improvement, that a run of {ahead} beats a run of {behind}: {text}."

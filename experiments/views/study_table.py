@@ -117,7 +117,7 @@ def as_latex(results: StudyResults, findings: list[str]) -> str:
 
 def as_csv(results: StudyResults, findings: list[str]) -> str:
     """The means and standard deviations, with every digit. CSV has no place for the findings."""
-    # A cell that diverged has no mean. NaN tells it from an empty cell, which is left blank.
+    # A cell that diverged has no mean and is written as NaN, whereas an empty cell is left blank.
     means = by_cell(results, lambda each: math.nan if each.mean is None else each.mean)
     sds = by_cell(results, lambda each: each.sd)
     sd_headings = [f"{method} sd" for method in results.methods]

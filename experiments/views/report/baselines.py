@@ -29,8 +29,8 @@ def baselines_of(record: Record) -> dict[str, Scores]:
     """
     baselines = dict(record.baselines)
     linear = baselines.get(LINEAR, {})
-    run_scores_the_same = all(record.scores.get(name) == value for name, value in linear.items())
-    if run_scores_the_same:
+    linear_equals_run = all(record.scores.get(name) == value for name, value in linear.items())
+    if linear_equals_run:
         baselines.pop(LINEAR, None)
     if CONSTANT in baselines:
         return baselines
@@ -68,7 +68,7 @@ def _implied_constant(record: Record) -> Scores:
     """The constant baseline's score, where it follows from the record; or else an empty dict."""
     if record.scores.get("r2") is not None:
         return {"r2": 0}  # the r2 of always answering the mean
-    # The shares count rows, so they do not give a weighted accuracy.
+    # The constant baseline's accuracy is the largest class share, unless the rows are weighted.
     is_weighted = record.config.get("weights") is not None
     shares = class_shares(record)
     if is_weighted or not shares:

@@ -44,7 +44,7 @@ class Columns:
     groups: list[ChartGroup]
     subject: str = ""  # what the columns push, such as "the probability of churn = yes"
     pushes: dict[str, str] = field(default_factory=dict)  # by main column, the strongest first
-    notes: tuple[str, ...] = ()  # why there are no pushes, or that the table has changed
+    notes: tuple[str, ...] = ()  # sentences on missing pushes or on a changed training table
 
 
 def charts_of_columns(record: Record) -> Columns:
@@ -77,7 +77,10 @@ def charts_of_columns(record: Record) -> Columns:
 
 
 def _effects_of(record: Record) -> tuple[SampledEffects | None, tuple[str, ...]]:
-    """The run's effects, or None; and notes on why there are none, or on a change in its table."""
+    """The run's effects (None if it has none), and notes for the page.
+
+    A note says why the effects are missing, or that the training table has changed since the run.
+    """
     table = table_of(record)
     if table is None:
         return None, ()
@@ -110,11 +113,11 @@ def _reliance_notes(record: Record, main_columns: list[str]) -> tuple[str, ...]:
     is_first_main_column = bool(main_columns) and main_columns[0] == column
     if not notes or is_first_main_column:
         return notes
-    why_another = (
+    why_not_first = (
         "That column was chosen by how much the errors grow when it is shuffled, whereas the "
         "effects measure how far a column moves the predictions."
     )
-    return (*notes, why_another)
+    return (*notes, why_not_first)
 
 
 def _subject(effects: SampledEffects, names: list[str]) -> str:
@@ -159,12 +162,14 @@ def _dependence_charts(
 
     drawn = [each.means[:, drawn_outputs(each)].ravel() for each in effects.main_columns]
     all_means = np.concatenate(drawn)
-    span = (all_means.min(), all_means.max())
+    axis_limits = (all_means.min(), all_means.max())
     axis_name = "probability" if len(names) > 2 else _subject(effects, names).removeprefix("the ")
     charts = []
     for dependence in effects.main_columns:
         outputs = {output: names[output] if names else "" for output in drawn_outputs(dependence)}
-        png = dependence_picture(dependence, outputs, axis_name, span, is_probability=bool(names))
+        png = dependence_picture(
+            dependence, outputs, axis_name, axis_limits, is_probability=bool(names)
+        )
         column = dependence.name
         charts.append(Chart(f"the prediction by {column}", column, pushes[column], png))
     return charts

@@ -81,7 +81,7 @@ def _chart(name: str, lines: list[Line], step_name: str) -> Chart:
     if score.is_directed_by_name:
         caption += f"; {which_way_is_better(score)}"
     if fold_score and any(line.band.n_seeds > 1 for line in lines):
-        caption += ". It is a mean over seeds, and its bar runs from the lowest to the highest"
+        caption += ". A dot is a mean over seeds; its bar runs from the lowest seed to the highest"
     png = bands_picture(lines, name, step_name)
     return Chart(name, f"{score.name} by {step_name}", f"{caption}.", png)
 
@@ -121,15 +121,14 @@ def _single_points(record: Record) -> set[str]:
 
 def _bands(setting: SettingRuns, names: list[str]) -> dict[str, Band]:
     """The setting's band for each of the named curves that has a number to draw."""
-    # For each seed, a list with one {curve name: trace} for each of the seed's runs.
-    seeds = []
-    for repeats in setting.seeds:
-        seeds.append([_traces(record, names) for record in repeats])
+    runs_by_seed = []  # each run is held as {curve name: trace}
+    for records in setting.seeds:
+        runs_by_seed.append([_traces(record, names) for record in records])
     bands = {}
     for name in names:
         traces_by_seed = []
-        for runs in seeds:
-            traces_by_seed.append([traces[name] for traces in runs if name in traces])
+        for runs in runs_by_seed:
+            traces_by_seed.append([run[name] for run in runs if name in run])
         band = band_over(traces_by_seed)
         if band:
             bands[name] = band
@@ -173,7 +172,7 @@ def _reading_notes(lines: list[Line]) -> list[str]:
     if any(line.band.lacks_seeds for line in lines):
         notes.append(
             "Where a seed has not started, has stopped or is NaN, the curve breaks and goes on "
-            "dotted, as the mean of the others. The strip below the chart counts them."
+            "dotted, as the mean of the others. The strip below counts the seeds in each mean."
         )
     have_diverged = [line.has_diverged for line in lines]
     if any(have_diverged) and not all(have_diverged):
