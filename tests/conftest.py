@@ -34,7 +34,8 @@ from mlcore import RandomForestClassifier, RandomForestRegressor
 ROOT = Path(__file__).parent.parent
 PROCESS_SECONDS = 240  # after which a process counts as hung
 SECOND_WORKER = "gw1"  # the id that pytest-xdist gives it
-EXPERIMENT_ENDINGS = ("forest", "regression", "linear_model")  # no command has such an ending
+# `cli` uses these endings to tell an experiment's name from a command's, such as "list".
+EXPERIMENT_ENDINGS = ("forest", "regression", "linear_model")
 
 
 class Done(NamedTuple):
@@ -62,7 +63,7 @@ class Done(NamedTuple):
 def pytest_configure():
     """Make idle threads in child processes sleep. Spinning would slow pytest's other worker."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # the shortest that it allows
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # OpenBLAS's shortest spin
 
 
 def pytest_sessionstart():
@@ -121,8 +122,8 @@ def cold_trials():
 def tmp_path(tmp_path_factory):
     """A test's own folder, which is moved into `finished` afterwards.
 
-    A trial makes a link to each folder beside its project's, so old folders left there would
-    slow it down.
+    A trial makes a symlink to each sibling of its project folder. If the folders of earlier tests
+    stayed beside this one, they would slow every trial down.
     """
     base = tmp_path_factory.getbasetemp()
     folder = Path(tempfile.mkdtemp(dir=base))
@@ -213,7 +214,7 @@ def finish(process):
 def run_script(*words, **env):
     """Run `python SCRIPT ...` in a warm process, with these variables added to its environment."""
     with spawning(warm_popen) as start:
-        # With an empty line, no word is split at its spaces.
+        # `start` splits its first argument at spaces, so the words go after it to stay whole.
         process = start("", *words, env=os.environ | env)
         return finish(process)
 

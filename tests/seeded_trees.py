@@ -1,6 +1,7 @@
 """Forests on every kind of column.
 
-`python tests/seeded_trees.py`, run on a release, prints each case's results as JSON.
+To record a release's results, run `python tests/seeded_trees.py` with that release's `mlcore`.
+It prints each case's results as JSON.
 """
 
 import hashlib
@@ -80,7 +81,7 @@ def digest_of_splits(nodes):
 
 
 def grown(case):
-    """A digest of the case's trees, a random mix of their outputs, and the top importance."""
+    """A digest of the case's trees, a weighted sum of its predictions, and the top importance."""
     rows_text, classes_text, options_name = case.split("/")
     n_rows = int(rows_text)
     n_classes = int(classes_text)
@@ -95,8 +96,8 @@ def grown(case):
     else:
         model = RandomForestRegressor(**keys).fit(X, y)
         outputs = model.predict(X)
-    mix_of_outputs = outputs @ random.rand(n_rows)  # one number that depends on every output
-    return [digest_of_splits(model._forest.nodes), mix_of_outputs, model.feature_importances_.max()]
+    weighted_sum = outputs @ random.rand(n_rows)  # one number that depends on every output
+    return [digest_of_splits(model._forest.nodes), weighted_sum, model.feature_importances_.max()]
 
 
 if __name__ == "__main__":

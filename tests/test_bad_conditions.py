@@ -82,7 +82,7 @@ def log_until_interrupted(run):
 
 def test_an_interrupt_during_logging_never_blocks_the_last_save(request):
     """With Sacred's own queue of metrics, about one interrupt in seven blocks the save."""
-    # The timer's signal is to raise KeyboardInterrupt, as Ctrl-C does.
+    # Make the timer in `log_until_interrupted` raise KeyboardInterrupt, as Ctrl-C does.
     usual_handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGALRM, usual_handler))
     run = load_experiment("boston_regression")._create_run(options={"--unobserved": True})

@@ -77,7 +77,8 @@ def test_a_run_corrects_the_standard_error_for_its_own_splits(cli):
     constant_accuracies = (tested.actual == "no").groupby(tested.fold).mean()
     plain_t = stats.ttest_rel(accuracies, constant_accuracies).statistic
     # Each of 12 splits tests 60 rows and trains on 240, so the correction divides t by
-    # √(1 + 12 × 60 / 240) = 2. The corrected t is thus under 2, too low for a clear lead.
+    # √(1 + 12 × 60 / 240) = 2. A clear lead needs a t over 2. A plain t between 2 and 4
+    # would be enough, but is too low once corrected.
     assert 2 < plain_t < 4
     assert list(warnings_of(done)) == ["baseline"]
 
@@ -153,7 +154,7 @@ def test_a_lucky_lead_on_one_split_warns():
         frame = pd.DataFrame({"x": random.normal(size=100), "y": ["no", "yes"] * 50})
         done = run_on(frame, "linear_model", holdout=0.3, pictures=False)
         messages += [warning["message"] for warning in done.info["warnings"]]
-    assert len(messages) >= 9  # x is noise, so at most one of the ten runs may pass by luck
+    assert len(messages) >= 9  # x is noise, so nearly all of the ten runs must warn
     assert any("is not clearly better" in message for message in messages)
 
 
