@@ -67,7 +67,10 @@ def by_group(
 
 
 def _group_sizes(group_of_row: np.ndarray, n_groups: int, classes: np.ndarray) -> np.ndarray:
-    """(n_groups, n_classes + 1): the fraction of each class, then of all rows, in each group."""
+    """(n_groups, n_classes + 1): the fraction of each class's rows that each group holds.
+
+    The last column is the fraction of all rows that the group holds.
+    """
     counts = np.zeros((n_groups, classes.max() + 1))
     np.add.at(counts, (group_of_row, classes), 1)
     fraction_of_each_class = counts / counts.sum(axis=0).clip(min=1)

@@ -14,9 +14,9 @@ from mlcore.linear.scaling import Scaling
 # The CPU cannot guess which shuffled rows come next, so each row is prefetched this far ahead.
 ROWS_AHEAD = 16
 VALUES_PER_CACHE_LINE = 8
-# A row of a short last batch weighs at most this many times a row of a full batch. Otherwise a
-# batch of a few rows would take a full-sized step along a noisy gradient.
-MOST_LAST_BATCH_WEIGHT = 4
+# A row of a short last batch moves `theta` at most this many times as far as it would in a full
+# batch. Otherwise a batch of a few rows would take a full-sized step along a noisy gradient.
+MAX_LAST_BATCH_BOOST = 4
 _MARGIN = 64  # more values than a vector loop takes in one step
 
 
@@ -51,7 +51,7 @@ def run_epoch(
     """
     n_features = X.shape[1]
     n_rows = len(order)
-    least_divisor = min(batch_size, n_rows) // MOST_LAST_BATCH_WEIGHT
+    least_divisor = min(batch_size, n_rows) // MAX_LAST_BATCH_BOOST
     n_in_batch = 0
     for position in range(n_rows):
         row = order[position]

@@ -17,9 +17,9 @@ from mlcore.tree.histogram import AMOUNT_CELL, SQUARE_CELL, cells_per_bin
 from mlcore.tree.nodes import NodeSums, is_regression
 from mlcore.tree.workspace import Members, Scratch
 
-MARGIN = 1e-9  # as a share of the highest score there can be; far above rounding errors
+MARGIN = 1e-9  # as a share of a perfect cut's score; far above rounding errors
 
-# The rows of `Scratch.bins`. A term is one child's part of the score, as `splitting` defines it.
+# Indexes into `Scratch.bins`. A term is one child's part of the score, as `splitting` defines it.
 LEFT_TERMS = 0  # for each edge, the term of all the bins before it
 RIGHT_TERMS = 1  # for each edge, the term of all the bins after it
 BOUNDS = 2  # for each bin, the most that a cut inside it can score
@@ -45,9 +45,9 @@ def keys_within_bounds(
 
     A rank's bin is `(rank - lowest) >> shift`.
     """
-    highest_score = node.impurity if is_regression(node) else node.weight
+    perfect_score = node.impurity if is_regression(node) else node.weight
     best_at_edge = _bound_bins(n_bins, node, scratch.cells, scratch.bins)
-    needed = max(to_beat, best_at_edge) - MARGIN * highest_score
+    needed = max(to_beat, best_at_edge) - MARGIN * perfect_score
     keys = scratch.keys[0]
     is_kept = scratch.tallies  # borrowed to hold a 0 or a 1 for each bin
 
@@ -103,24 +103,24 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
         for step in range(n_bins):
             bin_index = np.uint64(step if from_left else n_bins - 1 - step)
             first_cell = bin_index * width
-            # `own_term` is the most that the bin's own rows can add to a score.
+            # `own_bound` is the most that the bin's own rows can add to a score.
             if is_regression(node):
                 weight += cells[first_cell]
                 amount += cells[first_cell + AMOUNT_CELL]
                 squares = amount * amount
-                own_term = cells[first_cell + SQUARE_CELL]
+                own_bound = cells[first_cell + SQUARE_CELL]
             else:
                 squares = 0.0
-                own_term = 0.0
+                own_bound = 0.0
                 for slot in range(node.n_slots):
                     added = cells[first_cell + np.uint64(slot)]
                     slot_sum = slot_sums[slot] + added
                     slot_sums[slot] = slot_sum
                     squares += slot_sum * slot_sum
-                    own_term += added
-                weight += own_term
+                    own_bound += added
+                weight += own_bound  # in classification, this equals the bin's weight
             terms[bin_index + to_far_edge] = squares / weight
-            bounds[bin_index] = own_term
+            bounds[bin_index] = own_bound
 
     best = 0.0
     for i in range(n_bins):

@@ -32,7 +32,7 @@ class Flags(NamedTuple):
     """One thread's buffers for the flags of the node being split."""
 
     words: np.ndarray  # (n_flag_words, most_rows): the copy of the node's words
-    may_vary: np.ndarray  # (n_flag_words,): a bit for each feature, clear for a constant flag
+    may_vary: np.ndarray  # (n_flag_words,): a bit for each feature, 0 only for a constant flag
     tallies: np.ndarray  # one for each row
     kept: np.ndarray  # the drawn features, without the constant flags
 
@@ -73,8 +73,8 @@ def load_flags(rows: np.ndarray, table: RankedTable, flags: Flags) -> None:
             in_any_row |= bits
             in_every_row &= bits
         in_some_rows_only = in_any_row ^ in_every_row
-        other_columns = ~table.flag_mask[word]
-        flags.may_vary[word] = in_some_rows_only | other_columns
+        non_flag_features = ~table.flag_mask[word]
+        flags.may_vary[word] = in_some_rows_only | non_flag_features
 
 
 @helper
@@ -92,7 +92,7 @@ def drop_constant_flags(features: np.ndarray, flags: Flags) -> int:
 @helper
 def can_tally(node: NodeSums, options: TreeOptions) -> bool:
     """Whether the node's cuts can be scored from plain class counts that fit in a tally."""
-    # `unweighted` is not about row weights: it is a Gini rule that `score_flag` does not apply.
+    # `score_flag` weights each child's impurity by its size, so it cannot serve `gini=unweighted`.
     if is_regression(node) or not options.counts_only or options.unweighted:
         return False
     field_mask = (1 << _field_bits(node)) - 1

@@ -3,8 +3,8 @@
 A node's distinct rows are its *members*. The classes in a node are numbered from 0 as its *slots*,
 so absent classes cost nothing.
 
-In regression, a row's *amount* is its weighted target. With two slots, the amount is the row's
-weight if the row is in slot 1, and otherwise 0.
+In regression, a row's *amount* is its weight times its target's deviation from the node's mean.
+With two slots, the amount is the row's weight if the row is in slot 1, and otherwise 0.
 """
 
 from typing import NamedTuple

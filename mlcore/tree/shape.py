@@ -15,7 +15,7 @@ def branches_of(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The indexes of the branches, and of their left children."""
     branches = np.flatnonzero(nodes["feature"] >= 0)
     links = nodes["link"][branches].astype(np.int64)
-    left_children = links // 2
+    left_children = links // 2  # a link's lowest bit says which way missing values go
     return branches, left_children
 
 
