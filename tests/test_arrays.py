@@ -1,4 +1,4 @@
-"""Columns as one matrix, whose rows can be told apart by their bits."""
+"""Joining columns into a matrix and hashing its rows."""
 
 import numpy as np
 

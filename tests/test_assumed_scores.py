@@ -58,7 +58,7 @@ def test_a_stated_direction_is_no_assumption():
     assert "Assumed" not in text
 
 
-@pytest.mark.parametrize("later_losses", [[], [0.9]], ids=["last", "least"])
+@pytest.mark.parametrize("later_losses", [[], [0.9]], ids=["last loss", "lowest loss"])
 def test_lower_is_better_for_a_result_that_is_a_logged_loss(later_losses):
     write_trial(1, result=0.2, curves={"val_loss": [1, 0.2, *later_losses]})
     write_trial(2, result=0.7, curves={"val_loss": [1, 0.7, *later_losses]})
@@ -212,6 +212,7 @@ def test_scoring_by_a_curves_best_step_is_flagged_as_optimistic(metric, flatters
 
 @pytest.mark.parametrize(
     ("metric", "advice"),
+    # The advice prints TEST and VALID as placeholders for the name of a curve.
     [("val_acc:max", "TEST@val_acc:max"), ("test_acc:max", "test_acc@VALID:max")],
 )
 def test_the_advice_never_chooses_the_step_on_the_test_set(metric, advice):

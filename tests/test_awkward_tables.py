@@ -147,7 +147,7 @@ def test_an_arff_file_says_which_numbers_are_categories():
     assert load_file("t.arff", "y").columns[1].categories == ["1", "2"]
 
 
-def test_a_parquet_files_index_is_no_feature_unless_named():
+def test_a_parquet_files_index_is_no_feature_unless_listed_in_features():
     frame = pd.DataFrame({"visit": [3, 1, 1, 2], "x": [1.5, 2, 3, 4], "y": [0, 1, 0, 1]})
     frame.set_index("visit").to_parquet("t.parquet")
     assert load_file("t.parquet", "y").names == ["x"]
@@ -185,7 +185,7 @@ CELLS = st.sampled_from(
 def read_and_predict(cli, monkeypatch, block_size):
     """The Dataset of t.csv and the output of `predict` on it, with blocks of this size."""
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", block_size)
-    # The last table is cached by its options. `missing` varies only to force a fresh read.
+    # `missing` varies with the block size only so that the table is read again, not from a cache.
     keys = {"target": "y", "categorical": "t", "missing": f"unused {block_size}"}
     done = run("forest", data="t.csv", n_trees=1, n_folds=2, seed=0, **keys)
     return load_file("t.csv", **keys), cli(f"predict {done._id} t.csv").out
@@ -262,7 +262,7 @@ def test_after_free_text_a_row_of_units_or_dashes_is_not_taken_for_the_names(sec
     ("header", "keys"), [(["x  y"], {}), ([], {"header": False, "skip_rows": None})]
 )
 @pytest.mark.parametrize("odd_row", ["?  1", "oops  1"])
-def test_the_rows_above_a_gap_or_a_word_are_not_taken_for_free_text(odd_row, header, keys):
+def test_the_rows_above_a_non_numeric_cell_are_not_taken_for_free_text(odd_row, header, keys):
     rows = [f"{row}  {row % 2}" for row in range(30)]
     content = "\n".join([*header, *rows[:9], odd_row, *rows[9:]])
     data = load_text(content, target=-1, missing="oops", **keys)
@@ -342,7 +342,7 @@ def test_the_shortcuts_for_a_wide_table_change_no_value(monkeypatch):
     assert wide.notes == narrow.notes
 
 
-def test_units_under_only_the_last_names_of_aligned_columns_are_a_header():
+def test_a_row_with_units_for_only_the_last_columns_is_taken_for_a_second_header():
     lines = ["shop  kind  n  y", "   pcs  EUR"]
     for row in range(30):
         kind = "pq"[row % 2]

@@ -44,7 +44,7 @@ def draw(monkeypatch):
     return draw_lines
 
 
-def test_the_band_runs_from_the_lowest_seed_to_the_highest():
+def test_the_band_spans_the_values_of_all_seeds_at_each_step():
     found = band([1, 9], [2, 0], [6, 3])
     assert_array_equal(found.low, [1, 0])
     assert_array_equal(found.mean, [3, 4])
