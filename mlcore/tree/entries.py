@@ -1,8 +1,8 @@
 """Moving a node's rows from the right child to the left, in order of rank.
 
 After each step, an *entry* records the sums of the rows on the left. A *slot* is one of the node's
-classes, and a child's *squares* are the sum of its slots' squared weights. An *amount* is the
-weighted target in regression, and the weight in slot 1 with two classes.
+classes, and a child's *squares* are the sum of its slots' squared weights. In regression, an
+*amount* is the weighted target. In a node of two classes, it is the weight in slot 1.
 """
 
 import numpy as np

@@ -114,7 +114,7 @@ def grow_trees(
             parted = work.rows[1 - row_list, start:stop]
             n_left = _partition(rows, search.ranks[split.buffer], split.cut.below, parted)
             if split.saw_missing:
-                # MISSING is the lowest rank. To go right, missing values were given a higher one.
+                # Missing values go left at rank MISSING, the lowest, and right at any other rank.
                 missing_go_right = split.missing_rank != MISSING
             else:  # the node has no missing values, so any that come later follow the larger child
                 missing_go_right = 2 * n_left < len(rows)

@@ -120,4 +120,5 @@ def split_handful(
         own_place = np.uint64(key % HANDFUL)
         ranks[0, own_place] = key >> HANDFUL_BITS
     cut = Cut(score=0.0, below=below, above=above)  # nothing reads its score
-    return NodeSplit(np.int64(features[winner]), MISSING, saw_missing=False, cut=cut, buffer=0)
+    missing_rank = MISSING  # the default, since the node has no missing values in this feature
+    return NodeSplit(np.int64(features[winner]), missing_rank, saw_missing=False, cut=cut, buffer=0)

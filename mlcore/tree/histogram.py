@@ -23,7 +23,7 @@ AMOUNT_CELL = np.uint64(1)
 SQUARE_CELL = np.uint64(2)
 
 # Each lane has to be cleared and added up, so lanes pay only with this many rows per cell.
-# Lanes change the order of a sum, so changing this limit would change the trees of a seed.
+# Lanes change how sums round, so changing this limit would change the trees that a seed gives.
 ROWS_PER_CELL_FOR_4_LANES = 32
 # Plain counts (`counts_only`) are exact in any order, so they use lanes at fewer rows per cell.
 COUNTS_PER_CELL_FOR_4_LANES = 4
@@ -97,8 +97,8 @@ def _lay_out(
     lane_size = np.uint32(n_cells)
     lane_mask = np.uint32(n_lanes - 1)
     for i in range(len(ranks)):
-        rank = np.uint32(ranks[i] - lowest)
-        bin_index = np.uint32(rank >> (shift & SHIFT_MASK))
+        rank_offset = np.uint32(ranks[i] - lowest)
+        bin_index = np.uint32(rank_offset >> (shift & SHIFT_MASK))
         lane = np.uint32(np.uint32(i) & lane_mask)  # i % n_lanes, since n_lanes is a power of 2
         first_cell = np.uint32(lane * lane_size) + np.uint32(bin_index * width)
         cell_of[i] = first_cell if is_regression(node) else first_cell + slots[i]

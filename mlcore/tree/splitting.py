@@ -80,8 +80,8 @@ def best_cut(
 def cut_score(
     left_squares: float, left_weight: float, right_squares: float, right_weight: float
 ) -> float:
-    # The two fractions are joined, so that there is only one division. With whole weights all other
-    # steps are exact, so equally good cuts tie exactly.
+    # The two fractions are joined, so that there is only one division. If the weights are whole
+    # numbers, all other steps are exact, so equally good cuts tie exactly.
     numerator = left_squares * right_weight + right_squares * left_weight
     return numerator / (left_weight * right_weight)
 

@@ -8,12 +8,12 @@ import numpy as np
 from mlcore.compiling import kernel
 
 FLAG_WORD_BITS = 64
-# Flags are packed only if they are at least this share of the columns. With fewer, a node would
-# copy more flags than it tries.
+# Flags are packed only if they are at least this share of the columns. Each node copies all the
+# packed bits of its rows, which is wasted work if few of the features that it tries are flags.
 MIN_SHARE = 0.5
 # With fewer flags, the time saved would not repay compiling a version of `grow_trees` for flags.
 MIN_FLAGS = 32
-FIRST_ROWS = 64  # in most tables, this many rows are enough to show that the flags are too few
+FIRST_ROWS = 64  # this many rows are checked first, which rules out most tables with too few flags
 
 
 class PackedFlags(NamedTuple):
