@@ -31,7 +31,7 @@ CLAIM = {
 def write_script(body, config="n = 1", name="mine.py", head=""):
     """Write a script, and return its name.
 
-    Importing the script leaves a file named `ran`. `head` starts on the script's line 5.
+    Importing the script leaves a file named `ran`. `head` is top-level code, inserted at line 5.
     """
     mark = str(Path("ran").absolute())
     Path(name).parent.mkdir(exist_ok=True)

@@ -20,7 +20,7 @@ OTHER_MODELS = [
     "test_importances_asymptotic",
 ]
 # For each reason, patterns of the tests' names. In a reason, "it" is scikit-learn's test.
-# A `[` is special in a pattern, so a `?` stands for the one before a test's parameters.
+# The `[` that opens a test's parameters is written as `?`, since `[` is special in a pattern.
 EXPECTED_FAILURES = {
     "it reads or patches a private name of scikit-learn's": [
         "test_validate_y_class_weight*",
@@ -37,18 +37,18 @@ EXPECTED_FAILURES = {
         "test_warm_start_equal_n_estimators*",
     ],
     "absolute_error is refused": ["*absolute_error*"],
-    "it repeats a tree or its sample with scikit-learn's random numbers": [
+    "it reproduces a tree or its sample with scikit-learn's random numbers": [
         "test_estimators_samples*",
         "test_forest_multioutput_integral_regression_target*",
     ],
-    "it needs the regressor to try all features by default, as ours does not": [
+    "it needs the regressor to try all features by default, and ours does not": [
         "test_regression_criterion?squared_error*",
         "test_regression_criterion?friedman_mse*",
     ],
     "we count rows without an out-of-bag score in oob_rows_left_out_, and do not warn": [
         "test_forest_oob_warning*"
     ],
-    "we give several outputs of many classes an out-of-bag score, which it wants refused": [
+    "we allow an out-of-bag score for multiclass-multioutput targets, which it wants refused": [
         "test_classifier_error_oob_score_multiclass_multioutput*"
     ],
     "we refuse a warm start with another number of outputs, which it wants allowed": [

@@ -138,7 +138,8 @@ def test_winning_every_table_is_significant_only_with_enough_tables(n_methods, f
 
 
 def test_friedmans_p_is_exact_if_all_tables_rank_the_methods_alike():
-    # Three methods have six orders, so each of four tables matches the first with a chance of 1/6.
+    # Three methods have six orders, so each of the four later tables has a chance of 1/6 to give
+    # the same order as the first.
     friedman = compare_methods(always_in_order(5), METHODS).friedman
     assert friedman.p_value == pytest.approx(1 / 6**4)
 
@@ -148,7 +149,7 @@ def test_four_tables_are_too_few_for_friedmans_test():
     assert report_lines(always_in_order(4))[0].startswith("Too few tables for Friedman")
 
 
-def test_friedmans_line_gives_the_statistic_of_its_p_value():
+def test_friedmans_line_gives_the_f_statistic_beside_its_p_value():
     line, *_ = report_lines(np.array(DEMSARS_RANKS), ["a", "b", "c", "d"])
     assert "F(3, 39) = 3.69, p = 0.02" in line  # as in Demšar's text
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from conftest import edit_json, read_json, run
 
-# The fields whose own fields are replaced too.
+# In these fields, each inner field is replaced in turn, as well as the field as a whole.
 NESTED_FIELDS = ("experiment", "meta", "confusion_matrix", "data", "folds")
 
 

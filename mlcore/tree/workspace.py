@@ -26,7 +26,7 @@ LISTED_ROW_BYTES = 16  # the size of a row's record, which the CPU can then copy
 TASK = np.dtype(
     [("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8"), ("parent_feature", "i8")]
 )
-# A split between two numbers, with the ranks on either side of it.
+# A split on a numeric feature, with the ranks on either side of it.
 NUMBER_CUT = np.dtype([("node", "u4"), ("below", "u4"), ("above", "u4")])
 
 
@@ -109,8 +109,8 @@ def make_workspace(
 ) -> Workspace:
     """Buffers with room for `n_trees` trees, each fully grown on a sample of `max_sample` rows.
 
-    `n_targets` is the number of targets that a row has. The system gives memory only to the parts
-    that are used.
+    `n_targets` is the number of targets that a row has. Large buffers cost little, since the
+    operating system gives memory only to the pages that are used.
     """
     n_rows = len(targets.y)
     n_classes = len(targets.class_weight)

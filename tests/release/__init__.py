@@ -1,1 +1,1 @@
-"""Writes down what a release promises, for tests/fixtures. See the README there."""
+"""Saves the interface, runs and outputs of a release as a fixture. See tests/fixtures/README.md."""

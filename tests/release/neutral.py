@@ -12,7 +12,7 @@ import experiments
 
 CHECKOUT = Path(experiments.__file__).parent.parent
 NEUTRAL_HOST = {"hostname": "host", "os": ["Linux", "Linux"], "cpu": "cpu", "ENV": {}}
-# A run of ours lists about a hundred of our source files. This small file stands for them all.
+# A run of ours lists about a hundred of our source files. The fixture keeps only this small one:
 KEPT_SOURCE = "mlcore/errors.py"
 
 

@@ -41,7 +41,7 @@ COMMAND_LINES = [
     f"bayes.py with {PEOPLE} target=churn n_folds=2 pictures=False seed=1",
     # [14] to [17]
     "-m experiments sweep grid.yaml --workers 1",
-    # This sweep adds [18]. Only its list of trials records that it reuses [14] and [16].
+    # This sweep adds [18] and reuses [14] and [16]. The reuse shows only in its list of trials.
     "-m experiments sweep grid.yaml max_depth=1,3,5 seed=1 --workers 1",
     # [19] to [22]
     "-m experiments study study.yaml --workers 1",
