@@ -283,7 +283,8 @@ def has_ended(process):
 def new_watcher(mongod):
     """The Watcher of a newly started board, which keeps its database in step with ./runs.
 
-    The runs that already exist are its backlog. Runs that appear or change later are copied first.
+    The runs that already exist wait in its backlog. A run that then appears or changes is copied
+    ahead of them.
     """
     copier = FolderCopier(parse_address(mongod.address), is_private=True)
     return Watcher(FolderStore("runs"), copier)
@@ -323,7 +324,7 @@ def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
 
 
 def add_runs(*ids):
-    """Small completed runs, each changed later than the one before."""
+    """Write small completed runs, each with a later modification time than the one before."""
     for run_id in ids:
         folder = Path("runs", str(run_id))
         folder.mkdir(parents=True)
@@ -373,7 +374,7 @@ def test_new_and_changed_runs_do_not_wait_for_the_backlog(mongod):
 
 
 def test_a_flood_of_changes_joins_the_backlog(mongod, monkeypatch):
-    monkeypatch.setattr(watching, "MOST_URGENT_RUNS", 2)
+    monkeypatch.setattr(watching, "MOST_URGENT_RUNS", 2)  # the limit on runs that skip the backlog
     watcher = new_watcher(mongod)
     add_runs(1, 2, 3)
     watcher.push_changes(backlog_seconds=0)
@@ -426,7 +427,7 @@ def test_a_renumbered_run_keeps_its_notes(mongod, is_old_id_reused):
     assert mongod.db.runs.find_one(1)["omniboard"] == {"notes": "good"}
 
 
-def test_a_run_that_is_deleted_while_it_waits_brings_no_warning(mongod, capsys):
+def test_a_run_that_is_deleted_before_it_is_copied_brings_no_warning(mongod, capsys):
     add_runs(1)
     watcher = new_watcher(mongod)
     shutil.rmtree("runs/1")
@@ -446,7 +447,7 @@ def test_the_backlog_outlasts_an_outage(mongod, monkeypatch):
 def test_a_store_that_is_slow_to_scan_is_scanned_less_often(mongod, monkeypatch):
     clock = itertools.count()  # each reading is a second later, so a scan seems to take a second
     monkeypatch.setattr(watching.time, "thread_time", lambda: next(clock))
-    assert new_watcher(mongod).seconds_between_looks > 10  # after a quick scan, the wait is 1
+    assert new_watcher(mongod).seconds_between_looks > 10  # it would be 1 if scans were quick
 
 
 def test_the_board_opens_before_the_older_runs_are_copied_and_says_so(cli, mongod, monkeypatch):

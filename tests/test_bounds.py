@@ -2,8 +2,9 @@
 
 Each cut that is chosen in this way is checked against a search that sorts every row.
 
-A row's "amounts" are its weight by class, or its weighted target. With S a child's summed amounts
-and W its weight, the best cut has the highest score |S_left|² / W_left + |S_right|² / W_right.
+A row's "amounts" are its one-hot class (in regression, its centred target) times its weight.
+Let S be the sum of the amounts of a child node's rows, and W the sum of their weights.
+The best cut has the highest score |S_left|² / W_left + |S_right|² / W_right.
 """
 
 import naive_tree
@@ -64,7 +65,7 @@ def amounts_of(y, weights, n_classes):
 
 
 def branches_with_rows(nodes, X, sample):
-    """Yield for each node that is not a leaf its rows, and whether each row goes right."""
+    """For each inner node, yield its rows and a mask of those that go right."""
     pending = [(nodes[0], sample)]
     while pending:
         node, rows = pending.pop()

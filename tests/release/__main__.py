@@ -46,7 +46,7 @@ def fill_project():
     write_tables(Path.cwd())
     made_by = recording.record_runs(Path("runs"))
     neutral.neutralise(Path("runs"))
-    recording.export_bundles()  # last, so that their digests are those of the neutral files
+    recording.export_bundles()  # last, so that the bundles hold the neutralised runs
     return made_by
 
 

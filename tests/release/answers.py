@@ -58,15 +58,15 @@ RUNNING_LINES = [
     "reproduce --claims claims.yaml --trust -F new",
 ]
 
-# An open field must be present, but may hold anything: times, paths, accounts of what has changed.
-# `config` is open because a stored config is checked against its file instead.
+# An "open" field must be present, but its value is not compared, since it may differ next time.
+# `config` is open because a separate test compares it with the run's config.json.
 OPEN_FIELDS = {"started", "seconds", "timestamps", "changes", "causes", "notes", "config"}
 # A new sweep's id depends on the source files, and its runs may get their ids in any order.
 NEW_IDS = {"sweep", "study", "runs", "run", "baseline"}
 
 
 def answers(project):
-    """Return each line's exit status and promised JSON, in three groups."""
+    """Return the answers to the three lists of command lines above."""
     return {
         "reading": answers_to(READING_LINES, project, OPEN_FIELDS),
         "folder": answers_to(FOLDER_LINES, project, OPEN_FIELDS | {"data"}),
@@ -75,7 +75,7 @@ def answers(project):
 
 
 def answers_to(lines, project, open_fields):
-    """Return each line's exit status and promised JSON, keyed by the line."""
+    """Return, by command line, its exit status and the JSON that later releases must match."""
     found = {}
     for template in lines:
         line = template.format(**sweep_ids(project))

@@ -1,10 +1,13 @@
-"""Where today's data falls short of what a release promised. Additions are always allowed."""
+"""Finding what a past release gave that the current code has dropped or changed.
+
+`promised` is the release's output, and `found` is the current code's. Additions are always allowed.
+"""
 
 import math
 
 # A linear model's last bits depend on the CPU. `verify` allows the same relative difference.
 RELATIVE_TOLERANCE = 1e-9
-# The rounding error of a number that should be 0, such as an effect.
+# A number that should be 0 may be off by this much through rounding.
 NEARLY_ZERO = 1e-12
 
 
@@ -55,10 +58,10 @@ def lost_from_surface(promised, found):
 
 
 def _keywords_by_name(surface):
-    """Return the surface with keyword-only parameters keyed by themselves, so that they may move.
+    """Return the surface (the public interface) in a form that ignores the order of keywords.
 
-    The surface is the public interface. It keys a function's parameters by their positions, and
-    describes each as "name KIND default".
+    The surface maps each parameter's position to a description, "name KIND default". For a
+    keyword-only parameter or **kwargs, that description replaces the position as the key.
     """
     python = {}
     for name, parameters in surface["python"].items():

@@ -15,7 +15,7 @@ from experiments import load_model, load_runs
 
 # The ids of runs with a saved model: four forests (1, 3, 4, 5), then four linear models.
 MODEL_RUNS = (1, 3, 4, 5, 2, 6, 7, 8)
-# A run of our own experiment, a plain Sacred script's, and a sweep's trial.
+# Run 1 is of a built-in experiment, run 11 is of a plain Sacred script, and 14 is a sweep's trial.
 LOADED_RUNS = (1, 11, 14)
 FOREST = {"n_estimators": 3, "oob_score": True, "random_state": 1}
 ESTIMATORS = {
@@ -58,7 +58,8 @@ def fitted_estimator(name):
     estimator = getattr(mlcore, name)
     model = estimator(**ESTIMATORS[name])
     y = people["churn"] if is_classifier(model) else people["spend"]
-    with warnings.catch_warnings(action="ignore"):  # some rows are in every tree's sample
+    # A forest this small warns that some rows have no out-of-bag prediction.
+    with warnings.catch_warnings(action="ignore"):
         model.fit(X, y, sample_weight=people["weight"])
 
     found = {"score": model.score(X, y)}

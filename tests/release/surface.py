@@ -31,7 +31,7 @@ RUN_METHODS = ("log_scalar", "add_artifact", "open_resource")
 
 
 def as_keys(names):
-    """Return the names as a dict's keys, so that a later release may add more."""
+    """Return the names as a dict's keys: the comparison lets a dict grow, but not a list."""
     return dict.fromkeys(names, True)
 
 
@@ -49,7 +49,7 @@ def surface():
 
 
 def python_surface():
-    """Return the parameters of each public callable, and under "names" all else that is public."""
+    """Return each public callable's parameters. The key "names" holds exports and constants."""
     callables = {
         "rules.Rule": rules.Rule,
         "seeding.generator": seeding.generator,
@@ -103,7 +103,7 @@ def experiment(name):
 
 
 def configs_of(name):
-    """Return what each of an experiment's named configs sets, and under "" its defaults."""
+    """Return the values that each named config sets. The key "" holds the default config."""
     ex = experiment(name)
     required = {"seed": 1}
     if name in ("forest", "linear_model"):
