@@ -40,7 +40,8 @@ Scores = dict[str, float | None]
 class Hits(NamedTuple):
     """How many positive rows, and how many negative rows, score at least each threshold.
 
-    The thresholds are the distinct scores, from the highest down.
+    A row's score is the model's confidence that the row is positive. The thresholds are the
+    distinct scores, from the highest down.
     """
 
     positives: np.ndarray  # (n_thresholds,)
@@ -140,7 +141,7 @@ def average_precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> f
     n_positive = positives[-1]
     if n_positive == 0:
         return None
-    # The highest-scoring rows may have a weight of 0, so the divisor is kept above 0.
+    # Avoid 0 / 0 at the first thresholds if the highest-scoring rows all have a weight of 0.
     n_predicted_positive = np.maximum(positives + negatives, np.finfo(float).tiny)
     new_positives = np.diff(positives, prepend=0)
     weighted_precisions = new_positives * positives / n_predicted_positive
@@ -210,21 +211,21 @@ def classification_scores(
         predicted = probabilities.argmax(axis=1)
 
     aucs = []
-    precisions = []
+    average_precisions = []
     brier_by_class = []
     for code in _scored_classes(n_classes, positive):
         is_class = actual == code
         probability = probabilities[:, code]
         hits = hits_by_threshold(is_class, probability, weights)
         aucs.append(auc_of_hits(hits.positives, hits.negatives))
-        precisions.append(average_precision_of_hits(hits.positives, hits.negatives))
+        average_precisions.append(average_precision_of_hits(hits.positives, hits.negatives))
         brier_by_class.append(mse(is_class, probability, weights))
 
     confusion = confusion_matrix(actual, predicted, n_classes, weights)
     return {
         **confusion_scores(confusion, positive),
         "roc_auc": mean_of_defined(aucs),
-        "average_precision": mean_of_defined(precisions),
+        "average_precision": mean_of_defined(average_precisions),
         "log_loss": _log_loss(actual, probabilities, weights),
         "brier": math.fsum(brier_by_class),
     }

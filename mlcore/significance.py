@@ -69,7 +69,7 @@ def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
     Each sample needs two or more values, and the values of at least one sample must vary.
     """
     samples = (before, after)
-    # Variances are avoided, because the variance of a diverging loss can overflow.
+    # Use standard deviations and `hypot`, because the variance of a diverging loss can overflow.
     sample_errors = [statistics.stdev(sample) / math.sqrt(len(sample)) for sample in samples]
     standard_error = math.hypot(*sample_errors)
     # Welch and Satterthwaite's approximation, from each sample's share of the variance.
@@ -82,7 +82,7 @@ def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
 
 
 def samples_needed(before: Sequence[float], after: Sequence[float], level: float) -> float:
-    """About how many values each sample needs, for a test at `level` to find their difference.
+    """About how many values each sample needs for a test at `level` to tell their means apart.
 
     If the observed difference is the true one, a test on that many values finds it with
     probability POWER. This is the normal approximation, with Guenther's correction for the t-test.

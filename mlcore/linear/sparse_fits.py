@@ -21,7 +21,7 @@ from mlcore.linear.logistic import LogisticModel, check_unpenalised_size, fit_st
 from mlcore.linear.model import LinearModel
 from mlcore.linear.sparse_table import SparseProduct, SparseTable
 
-# Conjugate gradients stop at a residual of this share of the right-hand side.
+# Conjugate gradients stop when the residual's norm is this share of the right-hand side's norm.
 RIDGE_TOLERANCE = 1e-14
 NEWTON_TOLERANCE = 0.1  # a rough Newton step will do, since the next step corrects it
 MOST_RIDGE_ITERATIONS = 20_000
@@ -114,7 +114,7 @@ class _SparseLogLoss(LogLoss):
         # A rough estimate of Z's squared entries, for the preconditioner.
         self._squares = SparseProduct(self.Z.left.power(2), self.Z.right.power(2))
         # How far a category's logits move for a unit of its coefficient; 0 for other columns.
-        self._reach = np.append(table.x_factor * table.is_category, 0)
+        self._logit_per_coefficient = np.append(table.x_factor * table.is_category, 0)
 
     @property
     def takes_newton_steps(self) -> bool:
@@ -125,14 +125,15 @@ class _SparseLogLoss(LogLoss):
         transposed = self.Z.T
         # A rare category's step would overshoot, and the line search would then shorten the steps
         # of all categories. The damping holds that step back, and vanishes at the minimum.
-        category_damping = np.abs(point.gradient) * self._reach / TRUSTED_LOGIT_CHANGE
+        scaled_gradient = np.abs(point.gradient) * self._logit_per_coefficient
+        category_damping = scaled_gradient / TRUSTED_LOGIT_CHANGE
         damping = category_damping + LEAST_CURVATURE
 
         def times_hessian(step: np.ndarray) -> np.ndarray:
             logit_changes = np.ascontiguousarray(step @ transposed)
             mean_changes = (p * logit_changes).sum(axis=0)
             p_changes = p * (logit_changes - mean_changes)
-            penalty_term = self.class_centring @ step * self.penalty
+            penalty_term = (self.class_centring @ step) * self.penalty
             return p_changes @ self.weighted_Z + penalty_term + damping * step
 
         hessian = _operator(times_hessian, point.theta.shape)

@@ -47,14 +47,14 @@ class SparseProduct:
 
 
 class SparseTable(NamedTuple):
-    """A table of `n_columns` that one-hot encoding has widened to `width` columns."""
+    """A table that has `n_columns` columns before one-hot encoding, and `width` after it."""
 
     # (n_rows, width + n_columns + 1), in three parts:
     #     width      the one-hot values, with numbers centred and gaps as 0
-    #     n_columns  a 1 where the category in that column of the table is missing
+    #     n_columns  a 1 where the category in that original column is missing
     #     1          a column of ones
     cells: sparse.csr_array
-    owners: np.ndarray  # (width,): the table's column that each one-hot column comes from
+    owners: np.ndarray  # (width,): the original column that each one-hot column comes from
     is_category: np.ndarray  # (width,)
     x_mean: np.ndarray  # (width,): over the rows that have a value
     x_factor: np.ndarray  # (width,): 1 / standard deviation; 0 for a column to leave out
@@ -89,7 +89,7 @@ class SparseTable(NamedTuple):
 
 
 class _Encoded(NamedTuple):
-    """One of the table's columns."""
+    """One original column, after encoding."""
 
     values: sparse.csc_array  # (n_rows, its width)
     means: np.ndarray

@@ -1,6 +1,7 @@
 """A node's rows in the order of one feature, as the entries that `splitting` scores.
 
-An *entry* holds the sums on the left of one cut. There are four ways to find them, all exact:
+An *entry* holds the summed weights and targets of the rows on the left of one cut. There are four
+ways to find the entries, all exact:
 
 - If many rows share few ranks, a histogram gives an entry for each rank, with no sort.
 - A large node sorts only the rows near which the best cut may lie, as found by `bounds`.
@@ -8,8 +9,8 @@ An *entry* holds the sums on the left of one cut. There are four ways to find th
 - Otherwise all rows are sorted.
 
 Rows are sorted by their *keys*. A key holds a row's rank in its high bits, and the row's place in
-the node in its low bits. Rows that need no sorting are merged into a few *members*, each of which
-is sorted like a single row.
+the node in its low bits. Each row is a *member* of the node. Rows that need no sorting are combined
+into a few *merged members*, each of which is sorted like a single row.
 """
 
 import numpy as np
@@ -68,7 +69,7 @@ def order_entries(
     fits_histogram = span * bin_cells <= CELLS_PER_ROW * n_rows
     has_few_ranks = fits_histogram and span <= FEW_RANKS_PER_BIN * most_bins
     uses_bounds = not options.unweighted and most_bins >= MIN_BINS and not has_few_ranks
-    # Merging a crowded rank's rows changes the order of sums, and only counts stay exact then.
+    # Merging a crowded rank's rows reorders the additions, which is exact only for whole counts.
     may_merge = not is_regression(node) and counts_only
     crowded = NO_RANK
     if may_merge and CROWD_MIN_ROWS <= n_rows < CROWD_MAX_ROWS_PER_RANK * span:
@@ -148,7 +149,8 @@ def _keys_around(
     A merged member stands for all the crowded rank's rows of one slot (one of the node's classes).
     Returns how many keys there are.
     """
-    # List the places of the other rows. A crowded row's place is overwritten by the next place.
+    # List the places of the other rows. Every row's place is written, but a crowded row does not
+    # advance `n_others`, so the next write replaces it.
     n_others = 0
     for i in range(len(ranks)):
         keys[np.uint64(n_others)] = i
@@ -163,8 +165,8 @@ def _keys_around(
         members.slot[merged] = slot
         members.weight[merged] = members.total[slot]
         keys[n_others + slot] = crowded_key | merged
-    weight = node.weight
-    amount = node.amount
+    crowded_weight = node.weight
+    crowded_amount = node.amount
 
     # Put each other row's rank into its key, and take its weight out of the merged members.
     for i in range(n_others):
@@ -175,12 +177,13 @@ def _keys_around(
             merged_of_slot = np.uint64(first_merged + members.slot[place])
             members.weight[merged_of_slot] -= members.weight[place]
         else:
-            weight -= members.weight[place]
-            amount -= members.amount[place]
+            crowded_weight -= members.weight[place]
+            crowded_amount -= members.amount[place]
     if has_many_slots(node):
         return n_others + node.n_slots
 
-    # With at most two slots, one merged member is enough, since its amount is its weight in slot 1.
-    members.weight[first_merged] = weight
-    members.amount[first_merged] = amount
+    # With at most two slots, one merged member is enough. Its `weight` covers both slots, and its
+    # `amount` is the part of that weight that is in slot 1.
+    members.weight[first_merged] = crowded_weight
+    members.amount[first_merged] = crowded_amount
     return n_others + 1

@@ -19,7 +19,7 @@ from mlcore.tree.splitting import ROUNDING
 
 
 class Pruning(NamedTuple):
-    """scikit-learn's parameters of these names. The defaults keep every split."""
+    """Limits with the same names and meanings as in scikit-learn. The defaults keep every split."""
 
     min_impurity_decrease: float = 0.0
     max_leaf_nodes: int | None = None

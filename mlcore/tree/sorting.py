@@ -9,7 +9,7 @@ import numpy as np
 from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import REGISTER_KEY_LIMIT, sort_in_registers
 
-MAX_DIGIT_BITS = 11  # of the radix sort, which needs a count for each value of a digit
+MAX_DIGIT_BITS = 11  # the radix sort's widest digit; the sort keeps a count for each digit value
 MOST_REGISTER_KEYS = 128  # up to this many keys are sorted in vector registers
 
 

@@ -22,7 +22,8 @@ def threshold_of(split: NodeSplit, rows: np.ndarray, n_left: int, table: RankedT
     if is_category(table, split.feature):
         return (cut.below + cut.above) / 2
 
-    # `row_of_rank` lists a row for the lower ranks only. For a higher rank, search the node's rows.
+    # The threshold needs a row of each of the cut's two ranks. `row_of_rank` has such rows only for
+    # the ranks below `n_listed_ranks`. For a higher rank, search the node's rows.
     n_listed_ranks = table.row_of_rank.shape[1]
     if cut.above < n_listed_ranks:
         return np.nan  # left to `look_up_thresholds`
