@@ -89,9 +89,8 @@ def sparse_standard_errors(
 
         if groups is None:
             variances = inverse.diagonal()
-            # The intercept's variance is `to_intercept @ inverse @ to_intercept`.
-            (influences,) = influences_of(to_intercept[None])
-            variances[-1] = influences[-1]
+            (intercept_variance,) = inverse.solve(to_intercept[None]) @ to_intercept
+            variances[-1] = intercept_variance
             if is_linear:
                 variances *= _residual_variance(residuals, inverse.rank)
         else:

@@ -79,9 +79,8 @@ def order_categories(
         randoms[tree].shuffle(ordered[tree, first:stop])
 
     sorted_position = ordered.argsort()  # of each category
-    # The sort moves a category only within its own column, so `place` applies to sorted positions.
-    sorted_place = place[sorted_position]
-    ranks = sorted_place + 1  # rank 0 is MISSING
+    sorted_place_in_column = sorted_position - starts[column]
+    ranks = sorted_place_in_column + 1  # rank 0 is MISSING
     return np.where(is_seen, ranks, MISSING).astype(np.uint32)
 
 

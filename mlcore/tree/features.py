@@ -127,11 +127,12 @@ def find_split(
                     )
                 continue
 
-            # The `while` runs once with missing values ranked lowest and, if the node has any,
-            # again with them ranked highest. It is skipped for a feature that was constant in an
-            # ancestor: `constant_until` is where that ancestor's rows stop in the tree's list.
+            # The first pass of the `while` ranks missing values lowest. If the node has any, a
+            # second pass ranks them highest.
             missing_rank = np.int64(MISSING)
             saw_missing = False
+            # A feature that was constant in an ancestor is skipped. `constant_until` is where that
+            # ancestor's rows stop in the tree's list, so all its descendants start before there.
             while start >= search.constant_until[feature]:
                 buffer = 1 - best.buffer  # so that the best feature's ranks are not overwritten
                 ranks = search.ranks[buffer, :n_rows]

@@ -34,9 +34,9 @@ def make_leaf(
         n_written = _write_outputs(
             sums, targets, hard_voting, total, work.classes.of_slot, own_outputs
         )
-    # A leaf reuses a branch's fields for its number of outputs, its first output and its weight.
-    node["feature"] = -n_written
-    node["link"] = n_outputs
+    # The fields are named for a branch. A leaf reuses them for other things.
+    node["feature"] = -n_written  # the negative sign marks a leaf
+    node["link"] = n_outputs  # the index of the leaf's first output
     node["threshold"] = sums.weight
     return n_outputs + n_written
 
@@ -61,16 +61,16 @@ def _write_outputs(
         return 1
 
     # Class weights change the shares in a mixed leaf, but would do nothing in a small leaf of one
-    # class. So they also scale the leaf's whole vote. The vote is a mean over the leaf's rows, in
-    # which one row counts as the mean class weight and each other row as 1. So the scaling fades
-    # in a large leaf. Without class weights the vote is 1.
-    size = float(node.n_drawn)  # what the leaf would weigh without class weights
+    # class. So they also scale the leaf's whole vote, which would otherwise be 1. This scaling
+    # fades as the leaf gets more rows.
+    weight_without_class_weights = float(node.n_drawn)
     if len(targets.row_weight):  # the array is empty unless rows have weights of their own
-        size = 0.0
+        weight_without_class_weights = 0.0
         for slot in range(node.n_slots):
-            size += total[slot] / targets.class_weight[labels[slot]]
-    mean_class_weight = node.weight / size / targets.unit  # relative to the lightest class
-    vote = 1 + (mean_class_weight - 1) / node.n_drawn
+            weight_without_class_weights += total[slot] / targets.class_weight[labels[slot]]
+    mean_class_weight = node.weight / weight_without_class_weights
+    relative_class_weight = mean_class_weight / targets.unit  # the lightest class has 1
+    vote = 1 + (relative_class_weight - 1) / node.n_drawn
 
     if hard_voting:
         winner = 0

@@ -15,7 +15,8 @@ class Cut(NamedTuple):
 
 class NodeSplit(NamedTuple):
     feature: int
-    # The rank given to missing values: MISSING sends them left, and a rank above all others right.
+    # The rank given to missing values. They go left if it is MISSING, and right if it is above all
+    # other ranks.
     missing_rank: int
     saw_missing: bool  # whether the search met missing values among the node's rows
     cut: Cut

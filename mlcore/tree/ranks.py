@@ -54,7 +54,7 @@ class RankedTable(NamedTuple):
     # A rank takes only the bits that its column needs, so more rows stay in the cache.
     words: np.ndarray  # (n_rows, n_words) uint32
     fields: np.ndarray  # (n_features,) FIELD
-    row_of_rank: np.ndarray  # (n_features, n): a row that has each of the first n ranks
+    row_of_rank: np.ndarray  # (n_features, n): for each rank below n, one row with that rank
     # The next two come from PackedFlags. Each row of `words` starts with a copy of `flag_words`.
     flag_words: np.ndarray
     flag_mask: np.ndarray
@@ -236,7 +236,9 @@ def _pack(
     fields: np.ndarray,
     row_of_rank: np.ndarray,
 ) -> int:
-    """Pack `ranks` (len(features), n_rows) into words, in place: `ranks[i]` becomes word i.
+    """Pack `ranks` (len(features), n_rows) into words, which overwrite the start of `ranks`.
+
+    Afterwards `ranks[i, row]` is word i of that row.
 
     Returns the number of words that a row takes. Fills in `fields` and `row_of_rank` for these
     features, whose words will stand in the table from `first_word` on.
