@@ -247,4 +247,5 @@ def test_logs_and_the_output_of_subprocesses_are_shown_and_kept(spawn):
     assert done.err.splitlines() == [*logged, "trouble"]
     kept = Path("runs/1/cout.txt").read_text().splitlines()
     assert kept[:3] == ["first", *logged]
-    assert sorted(kept[3:]) == ["child", "last", "trouble"]  # two `tee`s write these, in any order
+    # Separate processes copy stdout and stderr to the file, so the order of the rest can vary.
+    assert sorted(kept[3:]) == ["child", "last", "trouble"]

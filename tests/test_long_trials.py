@@ -125,7 +125,7 @@ def test_killing_the_runner_ends_a_command_that_has_not_yet_started_a_sacred_run
     wait_for(lambda: is_gone(child), seconds=30)
 
 
-def test_the_terminal_shows_what_runs_the_best_so_far_and_the_time_left(spawn_warm):
+def test_the_terminal_shows_the_running_trial_the_best_so_far_and_the_time_left(spawn_warm):
     write_training(HANGING_AT_2)
     read_end, write_end = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
@@ -149,7 +149,7 @@ def test_the_terminal_shows_what_runs_the_best_so_far_and_the_time_left(spawn_wa
         ([9, 2], 3, 1 + 10),  # the worker that is free first takes the waiting trial
         ([9, 2], 4, 8 + 10),
         ([50], 2, 0 + 10),  # an overdue trial is taken to end now
-        ([], 2, None),
+        ([], 2, None),  # there is no estimate while no trial is running
     ],
 )
 def test_the_time_left_follows_from_the_finished_trials(elapsed, n_left, expected):
@@ -202,7 +202,7 @@ def test_a_built_in_experiment_times_out_too(cli):
     assert FolderStore("runs").read(1).sources  # a placeholder record would have no sources
 
 
-def test_a_trial_in_a_process_of_its_own_leaves_the_same_record(cli):
+def test_a_trial_that_ran_in_a_process_of_its_own_can_be_reused_and_rerun(cli):
     # With --timeout, each trial gets a process of its own.
     assert swept(cli, "hr_forest n_trees=2 n_folds=2 --timeout 200")["new"] == 1
     assert swept(cli, "hr_forest n_trees=2 n_folds=2")["new"] == 0

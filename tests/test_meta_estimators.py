@@ -31,7 +31,7 @@ import mlcore
 from experiments.tables.columns import Column
 
 LABELS = ["no", "yes"]
-# `made_up_dataset` has two columns: x, and plan, which is categorical with `has_plan`.
+# `made_up_dataset` has the columns "x" and "plan". If `has_plan` is true, "plan" is categorical.
 COLUMNS_BY_NAME = make_column_transformer((OneHotEncoder(), ["plan"]), ("passthrough", ["x"]))
 
 
@@ -168,7 +168,7 @@ def test_a_transformer_gets_a_data_frame_even_without_scikit_learn_tags(function
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
-def test_an_encoder_gets_all_categories_even_beyond_the_limit_for_boosting():
+def test_an_encoder_gets_all_categories_even_beyond_the_255_that_boosting_takes():
     data = made_up_dataset(LABELS)
     towns = Column("town", categories=[f"town {number}" for number in range(300)])
     rows = np.arange(300)

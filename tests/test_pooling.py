@@ -259,9 +259,9 @@ def test_a_study_names_the_tables_with_a_warning(cli, leaky):
         "config": {"data": "t.csv", "target": "y"},
     }
     Path("study.json").write_text(json.dumps(study))
-    line = "Warning (leak) on 1 run of leaky: answer gives y away"
-    assert line in cli("study study.json --workers 1").out
-    assert line in cli("study study.json --format csv").err
+    warning = "Warning (leak) on 1 run of leaky: answer gives y away"
+    assert warning in cli("study study.json --workers 1").out
+    assert warning in cli("study study.json --format csv").err
     assert cli("study study.json --json").json["warnings"][0]["kind"] == "leak"
 
 
