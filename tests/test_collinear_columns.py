@@ -108,7 +108,7 @@ def test_a_sparse_fit_sees_that_town_decides_region_though_the_first_town_is_rar
     assert "region follows exactly from town" in warning["message"]
 
 
-def test_a_sparse_fit_does_not_blame_its_categories_for_other_columns():
+def test_a_sparse_fit_names_no_category_when_only_numeric_columns_are_collinear():
     frame = towns(400).assign(total=lambda rows: rows.a + rows.b)
     [warning] = warnings_on(frame, drop="region")
     assert warning["columns"] == ["a", "b", "total"]

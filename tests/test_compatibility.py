@@ -1,4 +1,4 @@
-"""Runs and models in each stored format still open. A new format adds a fixture of its own."""
+"""Runs and models of every stored format can still be read. Each new format needs a fixture."""
 
 import shutil
 from pathlib import Path

@@ -63,7 +63,7 @@ def test_a_command_that_reads_the_run_names_the_file_once(cli, damaged, line):
     assert done.err.count(damaged) == 1
 
 
-def test_compare_gives_no_p_value_without_the_folds(cli, damaged):
+def test_compare_gives_no_p_value_for_a_damaged_run(cli, damaged):
     (comparison,) = cli("compare 1 2 --json").json["comparisons"]
     assert comparison["p_value"] is None
 
@@ -133,7 +133,7 @@ def test_a_damaged_run_can_be_pushed_again(cli, damaged, mongod):
     assert cli("push -m", mongod.address).status == 0
 
 
-def test_push_keeps_a_copy_from_before_the_damage(cli, name, mongod):
+def test_push_does_not_overwrite_a_whole_copy_with_a_damaged_run(cli, name, mongod):
     run("hr_forest", **FOREST)
     cli("push -m", mongod.address)
     before = mongod.db.runs.find_one()

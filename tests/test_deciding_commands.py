@@ -175,7 +175,7 @@ def test_the_top_share_is_taken_from_the_whole_file_and_not_from_each_block(
     assert risks[is_flagged].min() >= risks[~is_flagged].max()
 
 
-def test_predict_says_when_the_files_order_chooses_the_top(cli, trained):
+def test_predict_says_when_row_order_breaks_a_tie_for_the_top_share(cli, trained):
     one_risky_and_nine_safe = pd.DataFrame({"a": [3] + [-3] * 9, "b": 0, "c": 0})
     one_risky_and_nine_safe.to_csv("ties.csv", index=False)
     assert "equally risky" not in cli("predict last ties.csv --top 10%").err
@@ -183,7 +183,7 @@ def test_predict_says_when_the_files_order_chooses_the_top(cli, trained):
     assert "9 rows are equally risky; the file's order chose 2 of them" in err
 
 
-def test_flagged_prints_only_the_flagged_rows_with_the_riskiest_first(cli, trained):
+def test_the_flagged_option_prints_only_flagged_rows_with_the_riskiest_first(cli, trained):
     every_row = printed_table(cli("predict last new.csv --top 20% --reasons 1"))
     flagged = printed_table(cli("predict last new.csv --top 20% --reasons 1 --flagged"))
     riskiest_first = every_row.sort_values("probability_yes", ascending=False, kind="stable")
@@ -258,7 +258,7 @@ def test_an_interval_is_wider_where_the_trees_disagree(cli):
     assert re.search(r"90% covered (89|90)\.\d% of the 1,500 held-out rows", done.err)
 
 
-def test_the_spread_is_that_of_the_trees_even_far_from_zero():
+def test_the_spread_of_the_trees_is_accurate_even_for_a_huge_target():
     frame = uneven_noise(100)
     X = frame[["x", "noise"]].to_numpy()
     model = RandomForestRegressor(n_estimators=7, random_state=0).fit(X, frame.y + 1e9)
@@ -271,14 +271,14 @@ def test_the_spread_is_that_of_the_trees_even_far_from_zero():
 
 
 @pytest.mark.parametrize(("key", "words"), [("time", "time order"), ("group", "only roughly")])
-def test_an_interval_comes_with_a_caution_under_time_or_group(cli, key, words):
+def test_an_interval_comes_with_a_caution_if_time_or_group_is_set(cli, key, words):
     frame = uneven_noise(300).assign(unit=np.arange(300) // 10)
     run_on(frame, "linear_model", **{key: "unit"})
     assert words in cli("predict last t.csv --interval 0.8").err
     assert words not in cli("predict last t.csv").err
 
 
-def test_under_time_an_interval_is_also_scored_on_later_periods(cli):
+def test_with_a_time_column_an_interval_is_also_scored_on_later_periods(cli):
     random = np.random.default_rng(0)
     day = np.arange(1200)
     growing_noise = 2 ** (day / 200) * random.normal(size=1200)

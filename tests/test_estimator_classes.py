@@ -93,7 +93,7 @@ def test_a_users_own_classifier_sees_the_labels():
 
 
 @pytest.mark.parametrize("labels", [WORDS, UNSORTED_AS_TEXT, [0.5, 1.5], [3, 7]], ids=str)
-def test_seeded_draws_are_those_of_a_fit_on_codes(labels):
+def test_a_seeded_guesser_gives_the_same_outputs_as_when_fitted_on_codes(labels):
     data = made_up_dataset(labels)
     guesser = DummyClassifier(strategy="stratified", random_state=0)
     assert our_outputs(guesser, data) == pytest.approx(direct_outputs(guesser, data))
@@ -106,15 +106,15 @@ def test_labels_and_codes_give_the_same_outputs_to_the_last_digit():
     assert on_labels.tolist() == on_codes.tolist()
 
 
-class PredictsPositions(NearestCentroid):
+class PredictsCodes(NearestCentroid):
     def predict(self, X):
         return self.classes_.searchsorted(super().predict(X))
 
 
 @pytest.mark.parametrize(
     ("estimator", "labels"),
-    [(PredictsPositions(), WORDS), (PredictsPositions(), [1, 2]), (LabelSpreading(), [-1, 1])],
-    ids=["positions for words", "positions for numbers", "-1 as no label"],
+    [(PredictsCodes(), WORDS), (PredictsCodes(), [1, 2]), (LabelSpreading(), [-1, 1])],
+    ids=["predicts codes for words", "predicts codes for numbers", "takes -1 for unlabelled"],
 )
 def test_a_classifier_that_silently_mistakes_labels_is_fitted_on_codes(estimator, labels):
     data = made_up_dataset(labels)
@@ -211,9 +211,9 @@ def test_one_versus_one_margins_give_sklearns_auc(wrap, n_classes):
     scores = metrics.classification_scores(actual, outputs, predicted=predicted)
 
     direct = wrap(SVC()).fit(data.X[TRAIN], data.y[TRAIN])
-    score_rows = getattr(direct, "predict_proba", direct.decision_function)
+    probabilities_or_margins = getattr(direct, "predict_proba", direct.decision_function)
     one_hot = np.eye(n_classes)[actual]
-    expected = roc_auc_score(one_hot, score_rows(data.X[TEST]))
+    expected = roc_auc_score(one_hot, probabilities_or_margins(data.X[TEST]))
     assert scores["roc_auc"] == pytest.approx(expected)
 
 

@@ -1,4 +1,4 @@
-"""The forest on inputs that other libraries got wrong: extreme values, gaps and categories."""
+"""The forest on inputs that other libraries got wrong: extreme or missing values, categories."""
 
 import numpy as np
 import pandas as pd
@@ -84,7 +84,7 @@ def test_one_split_groups_many_categories(town_stumps):
     assert town_stumps.score(TOWNS, TOWN_CLASSES) == 1
 
 
-def test_a_row_alone_gets_the_same_prediction_as_among_all_categories(town_stumps):
+def test_a_row_gets_the_same_prediction_alone_as_in_the_whole_table(town_stumps):
     any_row = 7
     alone = town_stumps.predict_proba(TOWNS[any_row : any_row + 1])
     among_all = town_stumps.predict_proba(TOWNS)[any_row]

@@ -20,7 +20,7 @@ KERNEL_TESTS = {
         "missing_values_go",
         "close_and_huge",
         "one_split_groups",
-        "row_alone",
+        "prediction_alone",
         "unseen_category",
     ],
     "test_linear.py": ["plain_loop", "finite_difference"],
