@@ -59,7 +59,7 @@ def test_the_published_setting_gives_the_published_losses():
 def test_minibatch_ends_near_least_squares(n_features, seed):
     exact = train_mse("linear_regression", method="lstsq", n_features=n_features, seed=seed)
     run("linear_regression", n_features=n_features, seed=seed)
-    losses = read_json("runs/2/metrics.json")["train.loss"]["values"]
+    losses = read_json("runs/2/metrics.json")["train.loss"]["values"]  # run 1 gave `exact`
     assert exact <= losses[-1] <= 1.01 * exact
 
 
@@ -97,7 +97,8 @@ def rare_towns():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_descent_on_categories_does_not_depend_on_a_random_start(rare_towns, seed):
+def test_descent_on_rare_categories_predicts_about_as_well_as_least_squares(rare_towns, seed):
+    """Starting from random weights, not zeros, would spoil the predictions for rare towns."""
     keys = {"data": "t.csv", "target": "y", "seed": seed}
     by_descent = run("linear_regression", **keys)
     exact = run("linear_regression", method="lstsq", **keys)

@@ -28,7 +28,8 @@ def test_help_has_an_example(cli, command):
 @pytest.mark.parametrize(
     ("options", "ids"),
     [
-        # By default the best score comes first. A run that lacks the value always comes last.
+        # Without :asc or :desc, scores are sorted best first and other keys in ascending order.
+        # A run that lacks the value always comes last.
         ("--sort result", [2, 3, 1, 4]),
         ("--sort kappa", [2, 3, 1, 4]),
         ("--sort log_loss", [2, 3, 1, 4]),

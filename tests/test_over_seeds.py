@@ -17,7 +17,7 @@ REWARD = Score("reward")
 
 
 def write_seeds(**rewards_by_algo):
-    """Write a run for each reward, with a unique `log` key. Each algo's seeds count from 0."""
+    """Write a run for each reward, with its own `log` value. Each algo's seeds count from 0."""
     run_id = 0
     for algo, rewards in rewards_by_algo.items():
         for seed, reward in enumerate(rewards):

@@ -316,7 +316,8 @@ def test_a_warm_trial_leaves_the_same_record_as_a_new_process(cli):
 
 @pytest.mark.ci_only
 def test_a_project_in_an_old_environment_of_its_own_is_swept_and_verified(cli, monkeypatch):
-    link = program("python-with-old-sacred")  # .ci/run puts it beside the old environment's python
+    # .ci/run makes this link to the old environment's `python`, in the same folder.
+    link = program("python-with-old-sacred")
     python = str(Path(link).resolve().with_name("python"))
     monkeypatch.delenv("PYTHONPATH", raising=False)
     write_training(
@@ -349,7 +350,8 @@ def test_a_killed_run_keeps_its_last_logged_point_and_its_output(cli, monkeypatc
 def test_a_swept_mapping_keeps_the_commands_other_nested_values(cli):
     write_training("return _config['opt']['lr'] + _config['opt']['mom']", opt={"lr": 1, "mom": 0})
     words = ['opt={"lr": 3}', "--", PYTHON, "train.py", "with", "opt.mom=9"]
-    found = swept(cli, "", *words)  # not given as a line, which would be split at the space
+    empty_line = ""  # in a line of arguments, the mapping would be split at its space
+    found = swept(cli, empty_line, *words)
     assert found["ranking"][0]["mean"] == 3 + 9  # the sweep's lr and the command's mom
 
 
