@@ -11,13 +11,12 @@ from mlcore.linear import lbfgs
 
 @pytest.fixture
 def frame():
-    """The customers, without the rows that have a gap or the category that occurs once."""
+    """The customers, without the rows that have a missing value or a plan that occurs once."""
     complete = customer_table().dropna()
     return complete[complete.plan != "once"]
 
 
-def assert_penalised_run_reruns_and_is_shown(cli, info):
-    assert "standard_errors" not in info
+def assert_reruns_and_is_shown(cli):
     assert cli("rerun 1").status == 0
     assert "Coefficients" in cli("show 1").out
 
@@ -31,7 +30,8 @@ def test_the_saved_ridge_model_is_fitted_on_all_rows(cli, frame):
     assert list(info["coefficients"].values()) == pytest.approx(ridge.coef_)
     assert info["intercept"] == pytest.approx(ridge.intercept_)
     assert scored.prediction.tolist() == pytest.approx(ridge.predict(X))
-    assert_penalised_run_reruns_and_is_shown(cli, info)
+    assert "standard_errors" not in info  # a penalised fit has none
+    assert_reruns_and_is_shown(cli)
 
 
 @pytest.mark.parametrize(("target", "features"), [("y", ["x", "plan"]), ("plan", ["x", "spend"])])
@@ -42,7 +42,8 @@ def test_the_saved_logistic_model_is_fitted_on_all_rows(cli, frame, target, feat
     logistic = mlcore.LogisticRegression(l2=3).fit(X, frame[target])
     probabilities = printed_table(cli("predict 1 t.csv")).filter(like="probability")
     assert probabilities.to_numpy() == pytest.approx(logistic.predict_proba(X))
-    assert_penalised_run_reruns_and_is_shown(cli, info)
+    assert "standard_errors" not in info  # a penalised fit has none
+    assert_reruns_and_is_shown(cli)
 
 
 def test_separable_classes_get_a_message_and_no_standard_errors(cli):

@@ -81,9 +81,9 @@ def test_a_copy_avoids_taken_ids_and_is_linked_with_its_folder_both_ways(cli, mo
         assert mongod.db.runs.find_one(other["_id"]) == other
 
 
-def test_a_stale_copy_does_not_undo_the_end_of_a_run(cli, mongod):
+def test_pushing_a_stale_record_does_not_undo_the_end_of_a_run(cli, mongod):
     cli(f"{QUICK_RUN} -m {mongod.address}")
-    # Make the folder look as it would to a writer that read it just before the run ended.
+    # Imitate a `push` that reads the folder just before the run ends, and writes just after.
     edit_json("runs/1/run.json", lambda record: record.update(status="RUNNING", result=None))
     before = mongod.db.runs.find_one()
     assert before["status"] == "COMPLETED"

@@ -57,7 +57,7 @@ def test_a_message_hides_a_secret_among_a_urls_options(capsys, option, shown):
     assert capsys.readouterr().err == f"mongodb://127.0.0.1/?{shown}&tls=true\n"
 
 
-def test_sacreds_forms_name_a_collection_and_may_have_a_priority(cli, mongod):
+def test_an_address_in_sacreds_format_may_have_a_collection_and_a_priority(cli, mongod):
     def epoch_counts_at(address):
         counts = []
         for row in cli(f"list --json -m {address}").json:
@@ -82,7 +82,7 @@ def test_an_id_to_overwrite_is_refused(cli, mongod):
     assert cli(f"{QUICK} -m {mongod.address}.mine:7").is_refusal("cannot overwrite run 7")
 
 
-def test_the_board_refuses_another_collection(cli, mongod):
+def test_the_board_refuses_a_collection_other_than_runs(cli, mongod):
     assert cli(f"board -m {mongod.address}.mine").is_refusal("only the collection")
 
 

@@ -39,9 +39,11 @@ def test_push_to_a_database_that_is_down_fails_in_one_line(cli):
     assert len(pushed.err.splitlines()) == 1
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+@pytest.mark.parametrize(
+    "outage_signal", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"]
+)
 def test_after_an_outage_mid_run_the_advised_command_completes_the_copy(
-    cli, spawn_warm, own_mongod, fate
+    cli, spawn_warm, own_mongod, outage_signal
 ):
     def n_points_in_folder():
         return len(read_json("runs/1/metrics.json")["count"]["values"])
@@ -53,14 +55,14 @@ def test_after_an_outage_mid_run_the_advised_command_completes_the_copy(
     assert server.db.runs.find_one()["status"] == "RUNNING"
 
     server.client.admin.command("fsync")  # so that the copy so far survives a kill
-    server.process.send_signal(fate)
+    server.process.send_signal(outage_signal)
     wait_for(lambda: n_points_in_folder() > 60)  # the run goes on without the database
     Path("stop").touch()  # the script runs until this file exists
     done = finish(process)
     assert done.status == 0
     assert done.err.count("warning") == 1
 
-    # server.kill() begins by closing the client, which a frozen process would hold up.
+    # Kill the process first: server.kill() closes the client, which waits on a frozen server.
     server.process.kill()
     server.kill()
     server.start()

@@ -78,7 +78,8 @@ def test_a_live_metric_is_sent_in_increments_and_ends_equal_to_a_pushed_one(
                 wait_for(has_step_arrived)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FolderRecord, "metrics", None)  # a live run must not read its metrics back
+        # A live run must not read its metrics back, so make any call of this method fail.
+        patch.setattr(FolderRecord, "metrics", None)
         ex.run(options={"--mongo_db": mongod.address, **NO_TIMED_BEATS})
     live = mongod.db.metrics.find_one()
     # Thinned twice to get below 300 points, the copy has every fourth step and the last.

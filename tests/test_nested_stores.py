@@ -100,7 +100,7 @@ def test_a_level_whose_name_is_a_number_is_not_taken_for_a_run(cli):
     assert cli("delete 42 --yes").is_refusal("there is no run 42")
 
 
-def test_a_level_whose_runs_are_all_deleted_is_no_damaged_run(cli):
+def test_a_level_whose_runs_are_all_deleted_is_not_taken_for_a_damaged_run(cli):
     write_run("42/qmix/1")
     cli("delete last --yes")
     assert cli("list").err == ""

@@ -30,7 +30,9 @@ def test_the_interval_matches_a_worked_example():
 
 
 @pytest.mark.parametrize(("n_repeats", "n_scores"), [(3, 1), (10, 1), (5, 4)])
-def test_a_record_drawn_like_its_repeats_is_plausible_95_times_in_100(n_repeats, n_scores):
+def test_a_run_from_the_distribution_of_its_repeats_is_plausible_95_times_in_100(
+    n_repeats, n_scores
+):
     n_records = 1500
     n_runs = 1 + n_repeats  # the recorded run and its repeats
     draws = np.random.default_rng(0).normal(size=(n_records, n_runs, n_scores)).tolist()
