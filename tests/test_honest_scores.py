@@ -51,7 +51,7 @@ def by_fold(predictions):
     return [fold for _, fold in predictions.groupby("fold")]
 
 
-def test_held_out_predictions_list_each_kept_row_once_a_repeat(cli, repeated_run):
+def test_held_out_predictions_list_each_kept_row_once_per_repeat(cli, repeated_run):
     table = held_out(cli)
     kept_rows = [row for row in range(1, 301) if row not in DROPPED_ROWS]
     assert list(table) == [

@@ -91,7 +91,7 @@ def test_another_seed_gives_other_scores(readme_run):
     assert other.info["scores"] != read_json("runs/1/info.json")["scores"]
 
 
-def test_the_published_rule_gives_the_published_accuracy():
+def test_the_published_config_gives_the_articles_accuracy():
     accuracies = [run("hr_forest", "published", seed=seed).result for seed in range(10)]
     assert 0.878 <= statistics.fmean(accuracies) <= 0.888  # the article has 0.883
 

@@ -221,10 +221,10 @@ def test_a_refit_without_oob_score_forgets_the_old_one(f1_forest):
 def test_rows_that_every_tree_drew_are_left_out_of_the_out_of_bag_score():
     y = X[:, 0]
     model = RandomForestRegressor(n_trees=2, oob_score=True, random_state=0).fit(X, y)
-    is_left_out = np.isnan(model.oob_prediction_)
+    is_drawn_by_all = np.isnan(model.oob_prediction_)
     assert model.oob_rows_left_out_ > 0
-    assert model.oob_rows_left_out_ == is_left_out.sum()
-    expected = r2_score(y[~is_left_out], model.oob_prediction_[~is_left_out])
+    assert model.oob_rows_left_out_ == is_drawn_by_all.sum()
+    expected = r2_score(y[~is_drawn_by_all], model.oob_prediction_[~is_drawn_by_all])
     assert model.oob_score_ == pytest.approx(expected)
 
 
@@ -265,7 +265,7 @@ def test_numbers_given_as_text_are_warned_of_at_the_users_line():
     ],
     ids=["declared as categories", "not numbers", "few distinct numbers"],
 )
-def test_other_categories_are_not_warned_of(column):
+def test_text_that_is_likely_meant_as_categories_is_not_warned_of(column):
     model = RandomForestRegressor(n_trees=1).fit(pd.DataFrame({"code": column}), Y)
     assert model.n_features_in_ == 1
 

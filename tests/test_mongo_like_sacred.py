@@ -79,7 +79,7 @@ def test_push_takes_stock_folders_and_skips_damaged_ones(cli, mongod):
     # Runs 1 and 3 are copied, each with its own artifact and without the secret.
     artifact_counts = [len(document["artifacts"]) for document in mongod.db.runs.find()]
     assert artifact_counts == [1, 1]
-    losses = [None, 0.5]  # each run logged NaN and then 0.5
+    losses = [None, 0.5]  # each run logged NaN, which is copied as None, and then 0.5
     assert [metric["values"] for metric in mongod.db.metrics.find()] == [losses, losses]
 
 
@@ -87,7 +87,7 @@ def test_push_recognises_a_run_that_stock_sacred_logged_to_folder_and_database(c
     for _ in range(2):
         both = [stock_observer(mongod), FileStorageObserver("runs")]
         run_with_files(sacred.Experiment, observers=both)
-    # Make it look as if Sacred lost the database before run 2 ended.
+    # Make it look as if Sacred lost its connection to the database before run 2 ended.
     mongod.db.runs.update_one({"_id": 2}, {"$set": {"status": "RUNNING"}})
     run_1_before_push = mongod.db.runs.find_one(1)
 

@@ -141,8 +141,8 @@ def test_a_word_in_a_column_of_numbers_is_refused(cli, churn_forest):
 def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
     run_least_squares("one_col.csv", target="y")
     Path("new.csv").write_text(content)
-    for_x_1, _for_missing_x, for_x_2 = predictions(cli, "new.csv")
-    assert [for_x_1, for_x_2] == pytest.approx([2, 4], abs=0.01)  # the fitted line is about y = 2x
+    y_at_1, _y_at_missing_x, y_at_2 = predictions(cli, "new.csv")
+    assert [y_at_1, y_at_2] == pytest.approx([2, 4], abs=0.01)  # the fitted line is about y = 2x
     scored = pd.read_csv(io.StringIO(cli("predict last new.csv").out))
     assert len(scored.prediction.dropna()) == 3
 

@@ -109,6 +109,7 @@ def falling(steps, steps_per_epoch=10, offset=0):
 
 # Each curve is judged against earlier curves that were logged at steps 10, 20, 30 and 40.
 # A first point is never judged, so the bars are -2 at step 20, -3 at step 30 and -4 at step 40.
+# To be judged by them, a curve must also have logged 2, 3 and 4 points respectively.
 @pytest.mark.parametrize(
     ("curve", "pruned_at_point"),
     [
@@ -116,7 +117,7 @@ def falling(steps, steps_per_epoch=10, offset=0):
         (falling(range(100, 401, 100), steps_per_epoch=100), None),  # as good, in smaller batches
         (falling([11, 22, 31, 43], offset=1), 2),  # worse, and step 22 is past the first bar
         (falling([9, 19, 29, 39], offset=2), 3),  # worse, but step 19 is before the first bar
-        ([("a", 9), ("b", 9), ("c", 9)], 2),  # without numeric steps, the points are counted
+        ([("a", 9), ("b", 9), ("c", 9)], 2),  # worse, and judged by its number of points alone
         ([(10, math.nan), (20, -math.inf), (30, -9)], 2),  # no finite value by step 20
     ],
 )
@@ -204,8 +205,8 @@ def test_a_job_that_is_sent_to_a_worker_carries_its_rule():
 
 # The first five rates are mediocre, the sixth and eighth are hopeless, and the seventh is good.
 RATES = "0.01,0.011,0.012,0.013,0.014,0.0001,0.05,0.0002"
-OURS = "linear_regression method=batch n_samples=50 epochs=10 --workers 1"
-SWEEP = f"{OURS} lr={RATES} --metric train.loss"
+BASE_ARGS = "linear_regression method=batch n_samples=50 epochs=10 --workers 1"
+SWEEP = f"{BASE_ARGS} lr={RATES} --metric train.loss"
 
 
 def pruned_values(found, key="lr"):
@@ -273,8 +274,8 @@ def test_a_resumed_sweep_gives_the_same_verdicts(cli):
     [
         SWEEP,
         f"{SWEEP}:desc --prune",
-        f"{OURS} lr={RATES} --metric valid.loss --prune",
-        f"{OURS} lr=1e-5,2e-5,3e-5,4e-5,5e-5,0.0001,0.0002 --metric train.loss --prune",
+        f"{BASE_ARGS} lr={RATES} --metric valid.loss --prune",
+        f"{BASE_ARGS} lr=1e-5,2e-5,3e-5,4e-5,5e-5,0.0001,0.0002 --metric train.loss --prune",
     ],
     ids=["no pruning", "other direction", "other curve", "weaker rivals"],
 )
@@ -285,7 +286,7 @@ def test_a_pruned_trial_is_not_reused_under_another_rule(cli, other_sweep):
 
 
 def test_a_sweep_file_can_ask_for_pruning_and_an_isolated_trial_is_pruned_too(cli):
-    swept(cli, f"{OURS} lr=0.01,0.011,0.012,0.013,0.014")  # for the next sweep to reuse
+    swept(cli, f"{BASE_ARGS} lr=0.01,0.011,0.012,0.013,0.014")  # for the next sweep to reuse
     parameters = {"method": "batch", "n_samples": 50, "epochs": 10}
     parameters["lr"] = [0.01, 0.011, 0.012, 0.013, 0.014, 0.0001]
     spec = {"experiment": "linear_regression", "metric": "train.loss", "prune": True}
@@ -307,7 +308,7 @@ def test_a_script_is_judged_on_its_validation_curve_and_not_its_test_curve(cli):
     assert pruned_values(found, "n") == [9]  # by test_acc, n=1 would have been pruned
 
 
-def test_without_a_metric_the_curve_that_ends_in_the_result_is_judged(cli):
+def test_without_a_metric_the_curve_whose_last_value_is_the_result_is_judged(cli):
     write_training("for step in range(4): _run.log_scalar('val_loss', n)\nreturn n")
     assert pruned_values(swept(cli, "train.py n=3,4,5,6,7,9 --prune"), "n") == [9]
 
@@ -329,7 +330,7 @@ def test_the_corrected_score_says_that_pruned_settings_are_not_in_it():
 
 
 def test_a_sweep_with_no_curve_to_watch_stops_and_names_the_curves(cli):
-    done = cli(f"sweep {OURS} lr={RATES} --prune")
+    done = cli(f"sweep {BASE_ARGS} lr={RATES} --prune")
     assert done.is_refusal("Name a curve with --metric: train.loss")
     assert len(records()) == 5  # the trials that run before a rule is needed
 
@@ -342,7 +343,7 @@ def test_curves_on_different_data_are_not_compared(cli):
 
 
 def test_too_few_settings_to_prune_are_warned_of(cli):
-    assert "--prune can stop nothing" in cli(f"sweep {OURS} lr=0.01,0.02 --prune").err
+    assert "--prune can stop nothing" in cli(f"sweep {BASE_ARGS} lr=0.01,0.02 --prune").err
 
 
 # TPE (Optuna's tree-structured Parzen estimator)
@@ -353,7 +354,7 @@ def test_tpe_is_told_how_far_each_pruned_trial_came(cli, monkeypatch):
     study = optuna.create_study()
     monkeypatch.setattr(optuna, "create_study", lambda sampler: study)
     study.sampler = optuna.samplers.RandomSampler(seed=0)
-    line = f"{OURS} lr=log:1e-5..0.05 --metric train.loss --search tpe --trials 20 --prune"
+    line = f"{BASE_ARGS} lr=log:1e-5..0.05 --metric train.loss --search tpe --trials 20 --prune"
     found = swept(cli, line)
 
     # Optuna gets one value for each pruned trial: its best loss, keyed by its number of points.
@@ -370,5 +371,5 @@ def test_tpe_is_told_how_far_each_pruned_trial_came(cli, monkeypatch):
 # The search draws its first 12 settings at random.
 @pytest.mark.parametrize(("n_trials", "is_warned"), [(12, True), (13, False)])
 def test_a_tpe_search_that_is_too_short_to_learn_is_warned_of(cli, n_trials, is_warned):
-    done = cli(f"sweep {OURS} lr=log:1e-5..0.05 --search tpe --trials {n_trials}")
+    done = cli(f"sweep {BASE_ARGS} lr=log:1e-5..0.05 --search tpe --trials {n_trials}")
     assert ("it learns nothing" in done.err) == is_warned
