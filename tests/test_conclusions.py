@@ -225,7 +225,7 @@ def test_class_scores_of_drawn_rows_equal_scikit_learns(n_classes):
     probabilities = votes / votes.sum(axis=1, keepdims=True)
     predicted = probabilities.argmax(axis=1)
     y = random.integers(n_classes, size=N_HELD_OUT)
-    # For two classes, scikit-learn wants only the positive class. For more, a column for each.
+    # scikit-learn wants one column per class, but only the positive one if there are two classes.
     if n_classes == 2:
         y_true = y
         y_score = probabilities[:, 1]
@@ -286,7 +286,7 @@ def test_regression_scores_of_drawn_rows_equal_scikit_learns(metric, peer):
 
 # A gain of 1e-9 does not show in the printed digits, so it needs no explanation.
 @pytest.mark.parametrize(("gain", "is_explained"), [(0.01, True), (1e-9, False), (-0.01, False)])
-def test_a_corrected_score_that_reads_better_than_the_raw_one_is_explained(gain, is_explained):
+def test_a_corrected_score_visibly_better_than_the_raw_one_is_explained(gain, is_explained):
     conclusion = conclusion_on_noise(np.random.default_rng(0), n_settings=6, seeds=[0])
     corrected = replace(conclusion.corrected, score=conclusion.best.mean + gain)
     lines = conclusion_lines(replace(conclusion, corrected=corrected))

@@ -64,7 +64,7 @@ threading.Thread(target=fit).start()
 def expected_failures(estimator):
     if not hasattr(estimator, "bootstrap"):
         return {}
-    reason = "a draw from weighted rows is not the same draw as from repeated rows in another order"
+    reason = "the bootstrap draws different samples from weighted rows and from repeated rows"
     return dict.fromkeys(WEIGHT_EQUIVALENCE_CHECKS, reason)
 
 

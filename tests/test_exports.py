@@ -211,7 +211,7 @@ def test_data_found_by_an_environment_variable_is_bundled(cli, monkeypatch, tmp_
     assert verification(cli, "--trust")["verdict"] == "identical"
 
 
-def test_files_that_were_listed_but_not_opened_are_said_to_be_left_out(cli):
+def test_export_warns_if_a_run_listed_a_folder_but_opened_only_some_of_its_files(cli):
     write("data/1.txt", "1")
     write("data/2.txt", "2")
     write_training("return [open(name).read() for name in sorted(glob.glob('data/*'))[:n]]")

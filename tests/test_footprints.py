@@ -63,7 +63,7 @@ def test_what_a_child_process_reads_is_seen_too(cli):
     assert names(footprint["inputs"]) == ["value.txt"]
 
 
-def test_what_is_read_outside_python_counts_if_the_config_or_input_names_it(cli):
+def test_a_file_read_outside_python_counts_if_named_in_the_config_or_the_input_option(cli):
     for name in ("named.h5", "images/1.png", "declared.h5", "unknown.h5", "logs/old.txt"):
         write(name, "x")
     body = "os.system('cat *.h5 images/*; echo new > logs/new.txt')"
@@ -108,7 +108,7 @@ def test_a_rerun_does_not_resume_from_the_runs_own_checkpoint(cli):
     assert Path("state/last.json").read_text() == checkpoint
 
 
-def test_a_rerun_of_a_plain_run_does_not_resume_from_its_checkpoint(cli):
+def test_a_rerun_of_a_directly_started_script_does_not_resume_from_its_checkpoint(cli):
     write_training(RESUMES)
     assert run_script("train.py", "-F", "runs").status == 0
     assert "result: was" in cli("rerun 1 --trust").out  # the rerun has drawn a new number
@@ -120,7 +120,7 @@ def test_a_folder_that_the_run_made_is_not_in_its_reruns_way(cli):
     assert cli("rerun 1 --trust").status == 0
 
 
-def test_an_input_that_another_run_wrote_is_named_with_that_run(cli):
+def test_an_input_that_another_run_wrote_is_traced_to_that_run(cli):
     write_training(RESUMES)
     run_command(cli, "train.py")
     done = cli("run --", PYTHON, "train.py")
@@ -209,7 +209,7 @@ def test_packages_in_a_pip_target_are_not_the_projects_code(cli, monkeypatch, tm
     ],
     ids=["within site-packages", "with a slash", "taken off the path"],
 )
-def test_any_pip_target_gives_its_version(
+def test_the_version_of_a_package_in_any_pip_target_is_recorded(
     cli, monkeypatch, tmp_path_factory, place, at_start, after_import
 ):
     target = tmp_path_factory.mktemp("target") / place
@@ -266,10 +266,10 @@ def test_a_file_that_the_run_read_and_then_wrote_is_there_for_its_rerun(cli):
     assert cli("rerun 1 --trust").status == 0
 
 
-def test_an_outside_file_that_the_run_wrote_unseen_is_no_input(cli, monkeypatch, tmp_path_factory):
+def test_an_outside_file_that_the_runs_shell_wrote_is_no_input(cli, monkeypatch, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("outside") / "scratch.txt"
-    # A new temporary file outside the project never counts as an input. Use another temporary
-    # folder, so that this rule does not cover scratch.txt.
+    # A new temporary file outside the project never counts as an input. Point tempfile elsewhere,
+    # so that scratch.txt is not taken for a temporary file.
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("temporary")))
     body = f"""
         time.sleep(0.05)  # so that the file is clearly newer than the run's start

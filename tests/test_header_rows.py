@@ -41,8 +41,8 @@ LONG_HEADERS = {
     "the same unit": [NAMES, ",mm,mm,"],
     "questions and ids": [NAMES, "When?,How deep?,How hot?,Alive?", "{q1},{q2},{q3},{q4}"],
     "a question on two lines": [NAMES, 'When?,How deep?,How hot?,"Alive?\nSay 0 or 1"'],
-    "a rule": [NAMES, "----,-----,----,---"],
-    "a logger's own line above": ["L1,station,77,v3,prog,0", NAMES, "TS,m,C,flag", ",Avg,Avg,Smp"],
+    "a line of dashes": [NAMES, "----,-----,----,---"],
+    "logger details on top": ["L1,station,77,v3,prog,0", NAMES, "TS,m,C,flag", ",Avg,Avg,Smp"],
 }
 
 
@@ -52,7 +52,7 @@ def write(lines, name="t.csv"):
 
 @pytest.mark.parametrize("kind", LONG_HEADERS)
 @pytest.mark.usefixtures("unrendered")
-def test_the_first_advice_keeps_the_names_and_every_row(cli, kind):
+def test_following_the_refusals_first_advice_keeps_the_column_names_and_every_row(cli, kind):
     write([*LONG_HEADERS[kind], *READINGS])
     info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
     with_plain_header = load_text("\n".join([NAMES, *READINGS]))
@@ -101,7 +101,7 @@ def test_lines_are_counted_past_a_header_row_of_two_lines():
         load_text("\n".join(lines), header_rows=2)
 
 
-def test_the_skipped_row_is_quoted():
+def test_a_note_shows_the_skipped_header_row():
     data = load_text(small_csv(), header_rows=2)
     assert "line 2: '0.5,p,0'" in str(data.notes)
 
