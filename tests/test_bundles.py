@@ -171,7 +171,8 @@ def test_a_path_that_leads_outside_is_refused(cli, name):
 
 def test_a_manifest_cannot_name_a_file_outside(cli, stock_bundle):
     Path("mine.txt").write_text("not in the bundle")
-    copies = {"1": {"/a": "../mine.txt"}}  # where the bundle keeps its copy of run 1's file /a
+    path_in_bundle_by_original_path = {"/a": "../mine.txt"}
+    copies = {"1": path_in_bundle_by_original_path}  # "1" is the run id
     edit_json(unzipped() / bundle.MANIFEST, lambda manifest: manifest.update(copies=copies))
     assert cli("verify paper --trust").is_refusal("not in it")
 

@@ -42,7 +42,7 @@ def test_a_statistical_claim_holds_within_its_standard_deviations():
     assert side_by_side(verdict) == [("0.5 to 5.5", "3 ± 2.6")]
 
 
-def test_a_statistical_claim_fails_if_any_value_is_too_far():
+def test_a_statistical_claim_fails_if_any_published_value_is_too_far():
     too_far = 5.7  # more than 3 + 2.6
     verdict = judged(SKEWED, published=[3, too_far], tolerance=1, expect="statistical")
     assert verdict.finding == "FAILED"
@@ -94,8 +94,8 @@ def test_trailing_zeros_are_digits_too(suffix, written, ours, finding):
     (claim,) = read_claims(path)
     verdict = judged([ours], claim.published, tolerance=0.1)
     assert verdict.finding == finding
-    last_pair = side_by_side(verdict)[-1]
-    assert last_pair.published in written
+    last_published_as_shown = side_by_side(verdict)[-1].published
+    assert last_published_as_shown in written
 
 
 # Each pair in `shown` is a published value, and then ours.

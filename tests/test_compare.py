@@ -128,7 +128,7 @@ def test_an_unfinished_run_is_not_tested(cli, runs):
     assert "run 3 is INTERRUPTED" in cli("compare 1 3").out
 
 
-def test_changes_that_come_with_another_config_or_experiment_are_not_remarked_on(cli, runs):
+def test_changes_explained_by_a_different_config_or_experiment_are_not_remarked_on(cli, runs):
     assert cli("compare 1 5 6 --json").json["changes"] == {}
 
 

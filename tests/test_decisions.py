@@ -138,10 +138,10 @@ def test_the_threshold_has_few_digits_but_enough_to_part_the_rows(low, high, thr
     assert decide(held_out, Policy(cost=1)).threshold == threshold
 
 
-def test_a_rule_that_flags_no_row_promises_to_catch_none():
+def test_an_infinite_threshold_is_reported_as_flagging_no_row():
     """The riskiest row is negative, which makes it cheapest to flag no row.
 
-    A threshold chosen without that row, as in cross-validation, would flag some rows.
+    The outcome must not be cross-validated here: a threshold chosen without that row would flag it.
     """
     held_out = two_classes([0, 1, 0, 0, 0], [0.9, 0.8, 0.3, 0.2, 0.1])
     decision = decide(held_out, Policy(cost=0.5))
@@ -162,7 +162,7 @@ def test_the_gains_standard_error_is_that_of_a_paired_difference(random):
     assert decision.gain_standard_error == pytest.approx(standard_error_of_sum)
 
 
-def test_the_costs_standard_error_is_its_spread_over_tables(random):
+def test_the_costs_standard_error_is_its_spread_over_fresh_samples(random):
     decisions = [decide(drawn(random, 300), Policy(threshold=0.2, cost=5)) for _ in range(400)]
     spread = np.std([decision.outcome.cost for decision in decisions])
     stated = np.mean([decision.cost_standard_error for decision in decisions])
@@ -216,7 +216,7 @@ def test_the_gap_is_that_of_scikit_learns_calibration_curve(random):
     assert calibration_of(held_out).gap == pytest.approx(expected)
 
 
-def test_true_risks_are_seldom_called_wrong(random):
+def test_true_risks_are_seldom_said_to_need_correcting(random):
     found = [calibration_of(drawn(random, 300)) for _ in range(300)]
     assert np.mean([each.needs_correcting for each in found]) < 0.06
     mean_gap = np.mean([each.gap for each in found])
@@ -254,7 +254,7 @@ def test_the_fault_is_that_of_the_positive_class(random):
     assert calibration_of(held_out).fault == Fault.TOO_LOW
 
 
-def test_rows_of_a_group_that_err_together_are_no_new_evidence(random):
+def test_equal_rows_in_a_group_are_not_taken_as_independent_evidence(random):
     def in_groups_of_ten(held_out):
         """Each row becomes a group of ten equal rows, which have row numbers of their own."""
         copies = repeated(held_out, 10)
@@ -315,12 +315,13 @@ def test_a_correction_gives_back_the_true_risks_in_their_order(random):
 
 
 def test_a_correction_is_scored_on_rows_that_it_did_not_see(random):
+    """True risks cannot be improved, so correcting them should do worse on unseen rows."""
     gains = []
     for _ in range(20):
         held_out = drawn(random, 100)
         corrected = calibrate(held_out).held_out
         gains.append(brier(held_out) - brier(corrected))
-    assert np.mean(gains) < 0  # true risks cannot be bettered
+    assert np.mean(gains) < 0
 
 
 def test_several_classes_are_corrected_and_still_add_up(random):

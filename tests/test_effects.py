@@ -74,9 +74,9 @@ def test_effects_are_the_shapley_values_by_brute_force(n_classes, depth, players
     columns = np.arange(len(rows)) % forest.n_columns  # which output to explain, for each row
     bases, effects = forest_effects(forest, rows, columns, np.array(players))
     for row, column, base, row_effects in zip(rows, columns, bases, effects, strict=True):
-        worth = partial(expected_output, forest, row, column, players)
-        expected = naive_tree.shapley_values(worth, n_players=max(players) + 1)
-        assert base == pytest.approx(worth([]), rel=1e-12)
+        output_given_known = partial(expected_output, forest, row, column, players)
+        expected = naive_tree.shapley_values(output_given_known, n_players=max(players) + 1)
+        assert base == pytest.approx(output_given_known([]), rel=1e-12)
         assert row_effects == pytest.approx(expected, abs=1e-11)
 
 
@@ -123,7 +123,7 @@ def test_base_and_effects_add_up_to_the_prediction(model, class_edges):
     assert explained.sum(axis=1).tolist() == pytest.approx(explained_output(model, rows), abs=1e-10)
 
 
-def test_a_deep_tree_with_many_features_adds_up_on_any_threads():
+def test_a_deep_tree_with_many_features_adds_up_with_one_thread_or_two():
     X = np.eye(150)  # a split can take off only one row, so the trees grow deep
     y = 1.1 ** np.arange(150)
     on_one_thread = RandomForestRegressor(n_trees=2, n_jobs=1, random_state=0).fit(X, y)
@@ -185,9 +185,9 @@ HEADINGS = ["base", "effect_up", "effect_down", "effect_noise", "effect_town", "
 for_each_experiment = pytest.mark.parametrize("experiment", ["forest", "linear_model"])
 
 
-def run_and_explain(cli, experiment, target):
+def run_and_explain(cli, experiment, target_and_keys):
     """Run the experiment as run 1, and return that run's `predict --explain` for the table."""
-    assert cli(f"{experiment} with {KEYS} target={target}").status == 0
+    assert cli(f"{experiment} with {KEYS} target={target_and_keys}").status == 0
     assert cli("predict 1 table.csv --explain -o out.csv").status == 0
     out = pd.read_csv("out.csv")
     from_base_onwards = out.loc[:, "base":]
@@ -210,7 +210,7 @@ def assert_python_and_json_give_the_same(cli, table, out):
 
 @for_each_experiment
 @pytest.mark.parametrize(
-    ("target", "explained_column", "sign"),
+    ("target_and_keys", "explained_column", "sign"),
     [
         ("number", "prediction", 1),
         ("two", "probability_yes", 1),
@@ -218,9 +218,9 @@ def assert_python_and_json_give_the_same(cli, table, out):
     ],
 )
 def test_predict_explains_by_the_tables_own_columns(
-    cli, table, experiment, target, explained_column, sign
+    cli, table, experiment, target_and_keys, explained_column, sign
 ):
-    out = run_and_explain(cli, experiment, target)
+    out = run_and_explain(cli, experiment, target_and_keys)
     assert_effects_add_up(out, out[explained_column])
     assert sign * out.effect_up.corr(out.up) > 0.7
     assert sign * out.effect_down.corr(out.down) < -0.7

@@ -14,7 +14,10 @@ N_NEW_ROWS = 300
 
 
 def put_on_thresholds(rows, forest):
-    """Give each row a value that equals some branch's threshold. Such a value goes left."""
+    """Give each row one branch's threshold as a value, until the rows or the branches run out.
+
+    A value that equals the threshold goes left.
+    """
     nodes = forest.nodes
     is_branch = nodes["feature"] >= 0  # a leaf's feature is negative
     is_finite_branch = is_branch & np.isfinite(nodes["threshold"])
