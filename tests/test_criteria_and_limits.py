@@ -113,7 +113,7 @@ def test_a_bootstraps_draws_count_as_weights(criterion):
 
 
 @pytest.mark.parametrize("keys", [{"class_weight": [1, 5, 2]}, {"voting": "hard"}], ids=str)
-def test_a_pruned_leaf_votes_as_one_that_stopped_growing(keys):
+def test_a_pruned_leaf_votes_like_a_leaf_that_was_never_split(keys):
     X, Y, _ = problem("gini", n_outputs=1, n_rows=150)
     keys = {"n_trees": 5, "random_state": 0, **keys}
     pruned_to_roots = RandomForestClassifier(ccp_alpha=1, **keys).fit(X, Y.squeeze())
@@ -153,7 +153,7 @@ def test_poisson_finds_small_differences_between_large_counts():
 
 
 @pytest.mark.parametrize("weight", np.linspace(0.1, 0.9, 9))
-def test_the_first_of_two_equally_good_cuts_is_kept_however_they_round(weight):
+def test_the_first_of_two_equally_good_cuts_is_kept_despite_rounding_errors(weight):
     X = np.arange(9)[:, None]
     y = [0, 0, 0, 1, 1, 1, 0, 0, 0]  # the cuts at 2.5 and 5.5 are equally good
     stump = RandomForestClassifier(criterion="entropy", max_depth=1, **WITHOUT_RANDOMNESS)

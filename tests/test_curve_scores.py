@@ -55,7 +55,7 @@ def test_a_name_says_how_a_curve_becomes_one_number(name, value):
         ("test_acc@val_loss:min", False),
         ("test_loss@val_acc:max", True),
         ("distance:min", True),  # the curve's name gives no clue, so :min decides
-        ("test@valid:min", True),  # nor does "test", so again the ending decides
+        ("test@valid:min", True),  # "test" gives no clue either, so :min decides
         ("test@valid:max", False),
         ("err@10:max", True),
         ("distance:last5", False),  # with no clue at all, higher is better
@@ -70,7 +70,7 @@ def test_the_direction_is_that_of_the_curve_that_gives_the_value(name, lower_is_
 @pytest.mark.parametrize(
     ("name", "value"), [("loss", None), ("loss:last2", None), ("loss:min", 1), ("loss:max", 2)]
 )
-def test_a_curve_that_diverges_has_no_last_value_but_a_best_one(bad, name, value):
+def test_a_curve_that_diverges_has_a_min_and_max_but_no_last_value(bad, name, value):
     record = record_with(loss=[2, 1, bad])
     assert record.has_score(Score(name))
     assert record.score(Score(name)) == value
@@ -96,7 +96,7 @@ def test_a_final_score_logged_at_step_0_is_not_taken_for_a_curve(cli):
         ("acc@loss:last3", "after acc@loss, write :min or :max"),
     ],
 )
-def test_a_wrong_ending_is_refused_with_the_right_ones(cli, name, advice):
+def test_the_refusal_of_a_wrong_ending_lists_the_valid_endings(cli, name, advice):
     record_with(loss=[2, 1], acc=[1, 2])
     assert cli(f"compare 1 1 --metric {name}").is_refusal(advice)
 
@@ -151,7 +151,7 @@ def test_list_gives_a_curve_beside_a_result(cli):
     assert last_val_loss == "2"
 
 
-def test_the_score_that_sorts_is_given_in_every_format(cli, three_runs):
+def test_the_score_used_for_sorting_is_given_in_every_format(cli, three_runs):
     _heading, best_row, *_ = cli("list --sort val_loss:min").out.splitlines()
     *_, score, _lr = best_row.split()
     assert score == "1.0000"

@@ -81,7 +81,7 @@ def only_worker(cluster):
     return psutil.Process(process_id)
 
 
-def process_of_our_trial(worker_folder, other_than=None):
+def wait_for_built_in_trial(worker_folder, other_than=None):
     """Wait until the worker runs a trial of a built-in experiment, and return its process id."""
 
     def find():
@@ -118,7 +118,7 @@ def test_a_sweep_gives_the_same_results_even_if_its_worker_is_killed(
     line = "sweep forest data=houses.csv target=MEDV n_trees=30,60 seed=1..3"
     worker = only_worker(shared)
     client = spawn_warm(f"-m experiments {line} {on_dask} -F there")
-    process_of_our_trial(worker_folder)  # waits until a trial is running
+    wait_for_built_in_trial(worker_folder)
     worker.kill()
     assert finish(client).status == 0
     assert cli(line).status == 0
@@ -129,8 +129,8 @@ def test_a_script_travels_with_its_modules_and_data(cli, on_dask):
     run_stock_example()
     source = Path("code/dataset.py").absolute()
     # The module fails if a worker imports the original file, and not a copy that it was sent.
-    no_shared_disk = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
-    source.write_text(source.read_text() + no_shared_disk)
+    copy_check = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
+    source.write_text(source.read_text() + copy_check)
     found = swept(cli, f"code/train.py dataset.path=table.csv seed=7 {on_dask}")
     mse_on_dask = found["ranking"][0]["mean"]
     stock_run = read_json("runs/1/run.json")
@@ -147,7 +147,7 @@ def test_a_trial_is_the_main_thread_of_a_process_that_may_have_children(cli, on_
             return pool.apply(abs, [-_run._id])  # the run's id, by way of a child process
     """
     write_training(body)
-    # The id 4 is used up, so the trial's id, which it returns, must be 5.
+    # The store never reuses the id of a deleted run, so the trial must get the id 5.
     FolderStore("runs").add({}, wanted=4)
     shutil.rmtree("runs/4")
     found = swept(cli, f"train.py {on_dask}")
@@ -186,7 +186,7 @@ def test_built_in_trials_have_live_records_that_survive_ctrl_c(spawn_warm, on_da
     record = FolderStore("runs").read(1)
     assert "Split:" in record.output()
     assert record.source(record.mainfile)
-    process_id = process_of_our_trial(worker_folder)
+    process_id = wait_for_built_in_trial(worker_folder)
 
     client.send_signal(signal.SIGINT)
     assert finish(client).status == 130  # the usual status after Ctrl-C
@@ -267,10 +267,10 @@ def test_a_built_in_trial_that_crashes_leaves_its_worker_alive(
 ):
     worker = only_worker(shared)
     client = spawn_warm(f"-m experiments sweep {ENDLESS} {on_dask}")
-    first = process_of_our_trial(worker_folder)
+    first = wait_for_built_in_trial(worker_folder)
     os.kill(first, signal.SIGKILL)
     # A trial that has crashed is tried once more.
-    second = process_of_our_trial(worker_folder, other_than=first)
+    second = wait_for_built_in_trial(worker_folder, other_than=first)
     os.kill(second, signal.SIGKILL)
     done = finish(client)
     assert "its process crashed or was killed: SIGKILL" in done.out + done.err
@@ -278,7 +278,7 @@ def test_a_built_in_trial_that_crashes_leaves_its_worker_alive(
     assert not is_gone(worker.pid)
 
 
-def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_dask, meeting):
+def test_a_trial_that_crashes_its_worker_is_tried_twice_and_only_it_fails(cli, on_dask, meeting):
     body = """
         is_first_try = not Path(MEETING, f"started {n}").exists()
         Path(MEETING, f"started {n}").touch()
@@ -287,7 +287,8 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
                 time.sleep(0.05)
             Path(MEETING, f"crash {os.getpid()}").touch()
             os.kill(int(os.environ["WORKERS_PROCESS_ID"]), 9)  # SIGKILL
-        # If the second tries shared the worker, 3 s would be enough for trial 2 to kill trial 1.
+        # Trial 1 sleeps 3 s on its second try. If trial 2 were on the same worker then,
+        # it would have time to kill that worker, and trial 1 would fail too.
         time.sleep(600 if is_first_try or n == 2 else 3)
         return n
     """

@@ -94,7 +94,7 @@ def test_rows_that_are_ranked_but_not_trained_on_change_no_node(noisy):
 
 def test_rows_never_out_of_bag_are_left_out_and_counted(noisy):
     X, y = noisy
-    # This has the same seed as the classifier below, so its one tree draws the same rows.
+    # `training` and `model` have the same seed, so their single trees draw the same rows.
     training = two_class_training(X, y, n_trees=1)
     drawn = np.flatnonzero(training.draw_counts(tree=0))
     undrawn = np.setdiff1d(np.arange(len(y)), drawn)
