@@ -30,7 +30,7 @@ def test_stored_numbers_beside_decimal_commas_keep_their_value(name, keys):
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_stored_numbers_that_look_grouped_are_not_asked_about(name):
+def test_the_point_in_a_stored_number_is_not_suspected_of_grouping_thousands(name):
     WRITERS[name](pd.DataFrame({"x": EXACT, "y": [0, 1, 0, 1]}))
     assert load_file(name, "y").X[:, 0].tolist() == EXACT
 

@@ -41,7 +41,7 @@ def test_a_grid_is_ranked_by_the_mean_over_seeds(cli):
     assert best["sd"] > 0
 
 
-def test_a_trial_is_an_ordinary_run_without_extras(cli):
+def test_a_trial_is_an_ordinary_run_whose_only_artifact_is_its_predictions(cli):
     cli("sweep hr_forest balanced n_trees=1,2 n_folds=2")
     assert read_json("runs/2/run.json")["artifacts"] == ["predictions.npz"]
     assert read_json("runs/2/config.json")["balanced"]
@@ -77,7 +77,7 @@ def test_a_failed_trial_is_run_again_only_if_asked(cli):
     assert len(cli("list --sweep last --json").json) == 2  # the retry replaces the failed trial
 
 
-def test_unlike_scores_are_ranked_apart_and_named_configs_are_an_axis(cli):
+def test_each_metric_has_its_own_ranking_and_named_configs_can_be_swept(cli):
     line = "sweep hr_forest published,None metric=kappa,log_loss n_folds=5 seed=1,2 --json"
     found = cli(line).json
     conclusions = found["conclusions"]

@@ -87,12 +87,12 @@ def test_a_model_remembers_the_decimal_mark(cli, german_model):
 
 def test_a_new_file_may_have_its_own_decimal_and_missing_marks(cli, german_model):
     Path("points.tsv").write_text("km\ttueren\n12.000\t4.0\nK.A.\t4.0\n-\t4.0\n")
-    with_point, with_remembered_mark, with_new_mark = predictions(cli, "points.tsv", "missing=-")
+    with_point, with_ka, with_dash = predictions(cli, "points.tsv", "missing=-")
     # "4.0" shows that this file has decimal points, so "12.000" is 12 km.
     price_at_12_km = 4.62
     assert with_point == pytest.approx(price_at_12_km)
-    # Both "K.A." and "-" are read as missing.
-    assert with_remembered_mark == with_new_mark
+    # Both are read as missing: "K.A." as in training, and "-" because of `missing=-`.
+    assert with_ka == with_dash
 
 
 def test_a_new_separator_puts_the_remembered_decimal_mark_in_doubt(cli, german_model):
@@ -119,7 +119,7 @@ def test_one_columns_commas_do_not_spoil_another_in_new_rows(cli):
     assert predictions(cli, TABLES / "choices_weight_new.csv")[0] == pytest.approx(expected)
 
 
-def test_a_word_among_prices_is_the_one_that_is_named():
+def test_the_error_for_a_word_among_prices_names_the_word():
     prices = [f"${dollars}" for dollars in range(20)]
     with pytest.raises(InputError, match="line 22.*'ask'"):  # after the header and 20 prices
         features_of_column([*prices, "ask"])

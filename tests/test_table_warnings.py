@@ -105,7 +105,8 @@ def with_a_target_that_is_a_curve_of_one_column(frame):
 
 
 def with_a_target_that_is_a_rounded_difference(frame):
-    rounded_c = 100 * (frame.c / 100).round(4)  # to two decimals
+    c_in_hundreds = (frame.c / 100).round(4)
+    rounded_c = 100 * c_in_hundreds
     return frame.assign(y=frame.a - rounded_c)
 
 

@@ -136,8 +136,8 @@ def test_an_untouched_run_is_identical(store):
 def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
     file = Path("runs/1", file_name)
     content = json.loads(file.read_text())
-    below_root = [path for path in leaves(content) if path != ()]
-    paths = [path for path in below_root if holds_a_result(file_name, path)]
+    all_paths = leaves(content) if content != {} else []
+    paths = [path for path in all_paths if holds_a_result(file_name, path)]
     assert paths or content == {}  # a run may log no metrics
     unseen = []
     for change, edited in each_change(content, paths):
@@ -252,7 +252,7 @@ def test_verify_names_the_altered_file(cli, store, name):
 
 
 @pytest.mark.parametrize("prepared_folder", ["forest"], indirect=True)
-def test_a_manifest_with_an_entry_changed_is_altered(store):
+def test_a_changed_entry_in_the_manifest_is_detected(store):
     shutil.unpack_archive("paper.zip", "paper")
     manifest = Path("paper/_bundle.json")
     manifest.write_text(manifest.read_text().replace('table.csv":', 'other.csv":'))
@@ -279,7 +279,7 @@ class TestWarnings:
     def test_a_lost_warning_is_a_difference_where_our_sources_are_the_same(self, cli):
         assert cli("rerun 1 --json").json["verdict"] == "DIFFERENT"
 
-    def test_a_lost_warning_is_only_shown_after_an_upgrade(self, cli):
+    def test_after_an_upgrade_a_lost_warning_is_shown_but_is_not_a_difference(self, cli):
         def give_an_older_source(record):
             sources = record["experiment"]["sources"]
             name, _stored_path = sources[0]
