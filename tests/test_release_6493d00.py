@@ -29,7 +29,7 @@ LIBRARY = read_json(FIXTURE / "library.json")  # what its Python functions and c
 MADE_BY = read_json(FIXTURE / "made_by.json")  # the command line that made each run, by id
 
 # tests/release/recording.py says what each run is.
-OUR_SINGLE_RUNS = range(1, 11)
+SINGLE_RUNS_OF_BUILT_IN_EXPERIMENTS = range(1, 11)
 FOREST_RUNS = [1, 3, 4, 5, 10, 14, 19]
 LINEAR_RUNS = [2, 6, 7, 8, 9, 22]
 SCRIPT_OF_RUN = {11: "train.py", 23: "train.py", 12: "coin.py"}
@@ -90,7 +90,7 @@ def assert_includes(found, promised):
     assert {key: found[key] for key in promised} == promised
 
 
-def assert_answers(done, promised):
+def assert_gives_promised_answer(done, promised):
     assert done.status == promised["status"], done.err
     printed = json.loads(done.out) if done.out else None
     assert lost_beyond_rounding(promised["json"], printed) == []
@@ -129,8 +129,8 @@ def assert_repeats(run_id, new_id):
 
 def assert_still_warns(then, now):
     """Check that no true warning is lost. Later releases may find more."""
-    # The release's warnings of duplicates were false: it compared only the features and the target,
-    # and no whole row of the fixture's table repeats.
+    # The release warned of duplicate rows, but it compared only their features and target. Those
+    # warnings were false, since no two whole rows of the fixture's table are equal.
     true_warnings = [warning for warning in then if warning["kind"] != "duplicates"]
     subjects_now = [(warning["kind"], warning["columns"]) for warning in now]
     for warning in true_warnings:
@@ -162,10 +162,10 @@ def test_an_estimator_fits_and_predicts_as_it_did(name):
 
 @pytest.mark.parametrize("line", ANSWERS["running"])
 def test_a_sweep_study_or_claims_file_gives_what_it_gave(cli, line):
-    assert_answers(cli(line, "--json"), ANSWERS["running"][line])
+    assert_gives_promised_answer(cli(line, "--json"), ANSWERS["running"][line])
 
 
-@pytest.mark.parametrize("run_id", OUR_SINGLE_RUNS)
+@pytest.mark.parametrize("run_id", SINGLE_RUNS_OF_BUILT_IN_EXPERIMENTS)
 def test_a_recorded_command_line_still_makes_the_same_run(cli, run_id):
     line = MADE_BY[str(run_id)].removeprefix("-m experiments.")
     done = cli(line)
@@ -217,12 +217,13 @@ def test_every_run_opens_whole(cli, store):
 
 @pytest.mark.parametrize("line", ANSWERS["reading"])
 def test_a_reading_command_gives_its_old_answer_from_either_store(cli, store, line):
-    assert_answers(cli(f"{line} --json {option_for(store)}"), ANSWERS["reading"][line])
+    done = cli(f"{line} --json {option_for(store)}")
+    assert_gives_promised_answer(done, ANSWERS["reading"][line])
 
 
 @pytest.mark.parametrize("line", ANSWERS["folder"])
 def test_a_command_on_folders_or_bundles_gives_its_old_answer(cli, line):
-    assert_answers(cli(line, "--json"), ANSWERS["folder"][line])
+    assert_gives_promised_answer(cli(line, "--json"), ANSWERS["folder"][line])
 
 
 def test_the_folders_can_be_pushed(cli, mongod):

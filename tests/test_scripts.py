@@ -177,7 +177,7 @@ def test_a_claim_about_a_script_holds_until_its_data_changes(cli):
         assert text in done.out
 
 
-def test_our_experiment_records_a_module_that_its_script_imports_indirectly():
+def test_our_experiment_class_records_a_module_that_its_script_imports_indirectly():
     write("layers.py", "WIDTH = 3")
     write("model.py", "from layers import WIDTH")
     script = """

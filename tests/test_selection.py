@@ -55,21 +55,21 @@ def test_push_takes_filters(cli, mongod, words, ids):
     assert list(pushed) == ids
 
 
-def test_a_blank_sweep_does_not_push_every_run(cli, mongod):
+def test_an_empty_sweep_option_does_not_push_every_run(cli, mongod):
     assert cli(f"push -m {mongod.address} --sweep", "").is_refusal("no sweep")
 
 
 @pytest.mark.parametrize("command", ["report", "export", "delete"])
-def test_a_blank_sweep_beside_ids_is_ignored(cli, command):
+def test_an_empty_sweep_option_beside_ids_is_ignored(cli, command):
     assert selected_by(cli, command, ["1", "--sweep", ""]) == [1]
 
 
 def compared_ids(cli, *words):
-    """Return the ids of the runs that `compare` takes. Each positional argument is one group."""
+    """Return the ids of the runs that `compare` selects, given these arguments."""
     return [run["id"] for run in cli("compare --json", *words).json["runs"]]
 
 
-def test_a_group_of_compare_takes_ids_and_filters(cli):
+def test_one_argument_of_compare_can_mix_ids_and_filters(cli):
     assert compared_ids(cli, "1 n_trees=20", "2,4") == [1, 3, 2, 4]
 
 

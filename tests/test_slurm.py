@@ -46,7 +46,7 @@ def hold(outside):
 
 @pytest.fixture
 def submit(cli, slurm, monkeypatch):
-    """A function that types a sweep, and presses Ctrl-C once the jobs are submitted."""
+    """A function that runs `sweep`, and presses Ctrl-C once the jobs are submitted."""
 
     def interrupt(*_):
         signal.raise_signal(signal.SIGINT)
@@ -195,7 +195,7 @@ def test_a_study_runs_as_one_array(cli, slurm):
     assert [record.result for record in records()] == [10, 20]
 
 
-def test_waiting_trials_are_left_alone_and_are_not_run_here(cli, slurm, submit):
+def test_queued_trials_are_neither_submitted_again_nor_run_locally(cli, slurm, submit):
     interrupted = submit("train.py n=1,2 --slurm hold")
     job_id, _task_number = slurm.queue()[0].split("_")
     assert f"scancel {job_id}" in interrupted.err
@@ -219,7 +219,7 @@ def test_queued_trials_run_the_code_as_it_was_submitted(cli, slurm, submit):
 
 
 def test_a_change_to_code_outside_the_snapshot_is_noticed(cli, slurm, submit, outside, monkeypatch):
-    """A module imported at a script's top stops the trial. One imported in main gets a warning."""
+    """Editing a module imported at the top stops the trial; if main imports it, we only warn."""
     monkeypatch.setenv("PYTHONPATH", str(outside))
     write(outside / "early.py", "")
     write(outside / "late.py", "")
@@ -267,11 +267,11 @@ def test_a_large_sweep_is_split_into_arrays_that_keep_to_the_throttle(slurm, sub
     assert "afterany" in second
 
 
-@pytest.mark.parametrize("submission", ["", 'real "$@"'], ids=["before", "after"])
+@pytest.mark.parametrize("before_kill", ["", 'real "$@"'], ids=["not submitted", "submitted"])
 def test_each_trial_runs_once_if_the_sweep_is_killed_around_sbatch(
-    cli, spawn, stand_in, submission
+    cli, spawn, stand_in, before_kill
 ):
-    script = stand_in("sbatch", f"{submission}\nkill -9 $PPID")  # its parent is the sweep
+    script = stand_in("sbatch", f"{before_kill}\nkill -9 $PPID")  # its parent is the sweep
     killed = finish(spawn("-m experiments sweep train.py n=1,2 --slurm time=5"))
     assert killed.status == -signal.SIGKILL
     script.unlink()
@@ -312,7 +312,7 @@ def test_deleting_a_waiting_trial_cancels_its_job_alone(cli, spawn, slurm):
 # How jobs end
 
 
-def test_a_failing_script_and_a_timeout_are_not_slurms_doing(cli, slurm, submit, hold):
+def test_a_scripts_error_and_the_timeout_option_are_not_blamed_on_slurm(cli, slurm, submit, hold):
     write_training("1 / 0", name="failing.py")
     submit("train.py --slurm time=5 --timeout 1")
     assert "ZeroDivisionError" in cli("sweep failing.py --slurm time=5").out
@@ -336,23 +336,23 @@ def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
     assert swept(cli, "train.py n=1,2 --slurm time=5")["new"] == 2
 
 
-def test_mongodb_gets_a_job_that_was_cancelled_after_its_sweep_had_quit(cli, slurm, submit, mongod):
+def test_mongodb_records_a_job_cancelled_after_its_sweep_had_quit(cli, slurm, submit, mongod):
     submit(f"train.py --slurm hold -m {mongod.address}")
     slurm.clear()  # cancels the job
     swept(cli, f"train.py -m {mongod.address}")
     assert [run["status"] for run in mongod.db.runs.find()] == ["INTERRUPTED", "COMPLETED"]
 
 
-@pytest.mark.parametrize("has_ended", [False, True])
+@pytest.mark.parametrize("earlier_job_has_ended", [False, True])
 def test_a_sweep_without_prune_reruns_a_trial_that_an_earlier_job_prunes(
-    cli, spawn, slurm, submit, has_ended
+    cli, spawn, slurm, submit, earlier_job_has_ended
 ):
     write_training('for step in range(3): _run.log_scalar("loss", n)')
     swept(cli, "train.py n=1,2,3,4,5 --metric loss")
     # Only n=6 is new. Its loss is worse than that of all five finished trials, so it is pruned.
     line = "train.py n=1,2,3,4,5,6 --metric loss"
     submit(f"{line} --prune --slurm hold")
-    if has_ended:
+    if earlier_job_has_ended:
         release_and_wait(slurm)
         client = spawn(f"-m experiments sweep {line} --json")
     else:
