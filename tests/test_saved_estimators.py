@@ -157,7 +157,7 @@ def test_it_takes_a_threshold_a_cost_and_calibration(cli):
 def test_show_advises_calibration_only_where_predict_has_a_model(cli, save_model):
     save(LogisticRegression(class_weight={"yes": 50}), save_model=save_model)
     shown = cli("show last").out
-    assert "Of the rows given about" in shown
+    assert "Of the rows given about" in shown  # the report of poor calibration
     assert ("predict --calibrate" in shown) == save_model
 
 
@@ -223,11 +223,11 @@ def test_a_class_in_the_script_is_imported_only_with_trust(cli):
         assert cli(line).status == 0
     assert not Path("imported").exists()
 
-    own_main = sys.modules["__main__"]
+    main_module_before = sys.modules["__main__"]
     assert len(printed_table(cli("predict last t.csv --trust"))) == N_ROWS
     assert Path("imported").exists()
     assert not Path("runs/2").exists()  # importing the script did not run its experiment
-    assert sys.modules["__main__"] is own_main
+    assert sys.modules["__main__"] is main_module_before
 
 
 def test_a_class_that_was_changed_or_removed_after_the_run_is_noticed(cli):
@@ -250,7 +250,7 @@ def test_a_scripts_run_is_repeated_and_verified(cli):
     assert cli("verify one.zip --trust").status == 0
 
 
-def test_a_rerun_compares_what_the_estimators_give(cli):
+def test_a_rerun_compares_the_outputs_of_the_old_and_the_new_estimator(cli):
     run_own_script()
     with np.load("runs/1/estimator.npz") as file:
         arrays = dict(file)
@@ -264,7 +264,9 @@ def test_a_rerun_compares_what_the_estimators_give(cli):
 @pytest.mark.parametrize(
     "sweep", ["sweep code/train.py {words}", "sweep {words} -- python code/train.py"]
 )
-def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, spawn_warm, sweep, monkeypatch):
+def test_a_sweeps_refit_command_saves_an_estimator_of_an_imported_class(
+    cli, spawn_warm, sweep, monkeypatch
+):
     # As in an activated environment, `python` is the one that has our packages.
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("code").mkdir()
@@ -320,7 +322,7 @@ def test_a_rerun_without_skops_does_not_count_the_unsaved_estimator_as_a_differe
     assert "saved no estimator" in rerun.out
 
 
-class Drawing(DummyClassifier):
+class UsesGlobalRandom(DummyClassifier):
     """An estimator whose every fit draws from NumPy's global generator, which each run seeds."""
 
     def fit(self, X, y):
@@ -329,9 +331,9 @@ class Drawing(DummyClassifier):
 
 
 def test_saving_leaves_the_scripts_next_random_numbers_alone():
-    save(Drawing(), save_model=False)
+    save(UsesGlobalRandom(), save_model=False)
     next_without_saving = np.random.random()
-    save(Drawing())
+    save(UsesGlobalRandom())
     assert np.random.random() == next_without_saving
 
 

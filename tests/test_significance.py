@@ -139,7 +139,7 @@ def test_a_large_group_that_is_never_held_out_does_not_shrink_the_standard_error
     assert compared(settings).test.t == pytest.approx(uncorrected_t / widening)
 
 
-def test_hold_outs_of_the_same_group_are_not_tested(cli):
+def test_there_is_no_t_test_if_every_repeat_holds_out_the_same_group(cli):
     # The smaller of the two sites has a tenth of the rows, so every repeat holds out that site.
     frame = yes_or_no_table().assign(site=np.arange(300) < 30)
     for n_trees in (1, 2):

@@ -69,7 +69,8 @@ def test_each_tree_sends_a_training_row_to_the_same_leaf(name):
 def test_a_large_forest_keeps_more_of_a_columns_values(monkeypatch):
     """A forest keeps a column's distinct values in order to round its thresholds to float32.
 
-    It keeps up to FEW_VALUES of them, or more if it has many nodes.
+    It keeps up to FEW_VALUES of them, or more if it has many nodes. With FEW_VALUES at 1, this
+    forest keeps them only because of its many nodes.
     """
     monkeypatch.setattr("mlcore.estimators.float32.FEW_VALUES", 1)
     scaled = TABLES["scaled"]
@@ -187,7 +188,7 @@ def test_an_onnx_export_predicts_as_the_forest_does():
     assert probabilities == pytest.approx(model.predict_proba(X), abs=1e-6)
 
 
-def test_partial_dependence_stays_exact():
+def test_partial_dependence_uses_the_exact_method_by_default():
     model = regressor().fit(X, SIZE)
     exact = partial_dependence(model, X, features=[0], grid_resolution=3, method="brute")
     default = partial_dependence(model, X, features=[0], grid_resolution=3)

@@ -23,8 +23,8 @@ class GrownTree:
         self.rules = rules
         self.params = ForestParams(n_trees=1, split_type="all", **keys)
         self.is_regression = n_classes is None
-        self.is_unweighted = self.params.gini == "unweighted"
-        self.has_exact_scores = not self.is_regression and row_weights is None
+        self.unweighted_gini = self.params.gini == "unweighted"
+        self.has_exact_costs = not self.is_regression and row_weights is None
 
         labels = None if self.is_regression else list(range(n_classes))
         training = Training(
@@ -75,7 +75,7 @@ class GrownTree:
     def lowest_cost(self, rows):
         y, weights = self.exact_targets_and_weights(rows)
         return naive_tree.lowest_cost(
-            self.X[rows], y, weights, self.is_regression, self.is_unweighted, self.rules.min_leaf
+            self.X[rows], y, weights, self.is_regression, self.unweighted_gini, self.rules.min_leaf
         )
 
     def check_leaf(self, node, rows):
@@ -106,8 +106,8 @@ class GrownTree:
         n_right = goes_right.sum()
         assert self.rules.min_leaf <= n_right <= len(rows) - self.rules.min_leaf
         y, weights = self.exact_targets_and_weights(rows)
-        cost = naive_tree.cost(goes_right, y, weights, self.is_regression, self.is_unweighted)
-        if self.has_exact_scores:
+        cost = naive_tree.cost(goes_right, y, weights, self.is_regression, self.unweighted_gini)
+        if self.has_exact_costs:
             assert cost == lowest_cost
         else:
             assert float(cost) == pytest.approx(float(lowest_cost), rel=1e-9)
