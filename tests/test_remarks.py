@@ -43,7 +43,7 @@ def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment)
     )
 
 
-def test_a_costly_model_is_fitted_again_in_the_last_fold_only(cli, monkeypatch):
+def test_reliance_of_a_costly_model_is_measured_in_the_last_fold_only(cli, monkeypatch):
     def last_folds_accuracy():
         shown = cli("show last --json").json
         accuracy_by_fold = shown["metrics"]["fold.accuracy"]["values"]
@@ -68,7 +68,7 @@ def test_noise_with_the_highest_importance_is_not_taken_for_the_main_column(rand
     assert done.info["reliance"]["column"] == "flag"
 
 
-def test_a_date_is_left_out_with_all_its_parts(random):
+def test_the_score_without_a_date_column_uses_no_part_of_the_date(random):
     days = pd.date_range("2020-01-01", periods=300)
     frame = pd.DataFrame({"day": days, "x": random.normal(size=300), "y": np.arange(300.0)})
     found = forest(frame, dates="day").info["reliance"]
@@ -76,7 +76,7 @@ def test_a_date_is_left_out_with_all_its_parts(random):
     assert found["score_without"] < 0  # an R² of noise alone: no year or month is left to help
 
 
-def test_a_column_that_another_stands_in_for_is_not_called_needed():
+def test_a_main_column_with_a_twin_is_said_not_to_be_needed():
     frame = yes_or_no_table().assign(twin=lambda rows: rows.a, b=0, c=0)
     done = run_on(frame, "linear_model", metric="roc_auc")
     assert "but does not need it" in note_containing(done, "without it")
@@ -94,7 +94,7 @@ def test_reliance_is_not_measured_where_that_is_impossible_or_unwanted(keys):
     assert "reliance" not in forest(yes_or_no_table(), **keys).info
 
 
-def test_a_users_estimator_is_not_fitted_again():
+def test_reliance_is_not_measured_for_a_users_estimator():
     yes_or_no_table().to_csv("t.csv", index=False)
     assert "reliance" not in run_estimator(LogisticRegression()).info
 

@@ -298,7 +298,7 @@ def test_a_curves_shape_overlooks_only_small_wiggles(curve, shape):
 
 
 def push_of(curve, values=(1, 2, 3, 4), **options):
-    """Return the sentence on a column x, at whose `values` the mean prediction y is `curve`."""
+    """Return the sentence on how x moves y. `curve` is the mean y at each of the `values` of x."""
     means = np.array(curve, float)[:, None]
     dependence = Dependence("x", np.array(values, float), means, **options)
     return push_sentence(dependence, output=0, subject="y", write="{:g}".format)
@@ -391,7 +391,7 @@ def test_the_charts_of_predictions_state_their_scores_and_counts(train, opening,
     assert counts == [str(count) for count in expected]
 
 
-def test_the_gains_are_those_of_the_likeliest_rows(train, opening):
+def test_it_says_what_share_of_the_cases_is_in_the_likeliest_tenth_of_rows(train, opening):
     held_out = Predictions.of(train(experiment="linear_model"))
     likeliest_first = np.argsort(-held_out.probabilities[:, GONE])
     top_tenth = likeliest_first[: N_ROWS // 10]

@@ -83,7 +83,7 @@ def test_rerun_checks_each_part_of_the_record(cli, small_run, file, change, said
 def test_missing_points_are_a_difference(cli, without_steps_2_and_3):
     printed = cli("rerun 1").out
     assert "at step 2: was None" in printed
-    assert "1 more step;" in printed  # step 3
+    assert "1 more step;" in printed  # step 3 differs too, but is only counted
 
 
 def test_a_thinned_copy_is_checked_on_the_points_that_it_has(cli, without_steps_2_and_3):
@@ -138,6 +138,8 @@ def test_a_record_cannot_pass_another_module_off_as_an_experiment(cli):
     run("boston_regression")
     edit_json("runs/1/run.json", lambda record: record["meta"].update(experiment="__main__"))
     assert cli("rerun 1").is_refusal("would run the code", "--trust")
+
+    # With a matching main file, the record claims that __main__ is an installed experiment.
     mainfile = "experiments/__main__.py"
     edit_json("runs/1/run.json", lambda record: record["experiment"].update(mainfile=mainfile))
     assert cli("rerun 1").is_refusal("unknown experiment")

@@ -14,7 +14,7 @@ READS_MANY_THINGS = """
     from lib.model import OFFSET
     numbers = [
         ex.open_resource("resource.txt").read(),
-        Path("in_" + "code.txt").read_text(),
+        Path("in_" + "code.txt").read_text(),  # the full name is nowhere in the source
         subprocess.check_output(["cat", _config["checkpoint"]]),
         *(Path(name).read_text() for name in glob.glob("parts/*.txt")),
     ]
@@ -130,7 +130,9 @@ def test_a_file_that_the_config_names_runs_the_trial_again_when_it_appears(cli):
     assert mean_of_sweep(cli) == 1
 
 
-def test_a_file_that_the_config_names_counts_even_in_a_cache(cli, monkeypatch, tmp_path_factory):
+def test_a_file_named_in_the_config_is_an_input_even_in_a_cache_folder(
+    cli, monkeypatch, tmp_path_factory
+):
     cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
     write_training("return float(open(_config['data']).read())", data=str(cache / "d.txt"))
@@ -166,7 +168,7 @@ def test_an_input_without_a_digest_counts_as_changed(cli):
         record["meta"]["footprint"]["inputs"] = {os.path.abspath("d.txt"): None}
 
     edit_json("runs/1/run.json", forget_digest)
-    os.remove("d.txt")
+    os.remove("d.txt")  # a missing file has no digest either, but that must not count as a match
     assert mean_of_sweep(cli) == 0
 
 
