@@ -48,7 +48,7 @@ def test_a_linear_model_imputes_from_the_training_rows_only():
     assert filled_row.tolist() == [2, 0.5, 0.5]  # midway between rows 0 and 1
 
 
-def test_categorical_makes_categories_of_numbers_and_words():
+def test_a_column_that_mixes_numbers_and_words_can_be_declared_categorical():
     data = load_text(small_csv({2: "3+,p,0"}), categorical="a")
     assert "3+" in data.columns[0].categories
 
@@ -86,7 +86,7 @@ def test_whole_numbers_are_classes_if_they_are_few_and_repeat(n_values, n_rows, 
     assert load_text("x,y\n" + "".join(rows)).task == task
 
 
-def test_a_second_files_rows_without_a_target_are_left_out():
+def test_rows_without_a_target_are_left_out_of_the_test_data():
     Path("test.csv").write_text("a,b,y\n1.5,p,1\n2.5,q,\n3.5,q,0\n")
     data = load_text(small_csv(), test_data="test.csv")
     assert data.n_test_rows == 2
@@ -120,6 +120,7 @@ def test_identifiers_and_constants_are_left_out_and_the_run_says_so(cli, table_w
     data = read_json("runs/1/info.json")["data"]
     assert data["columns"] == ["amount_paid"]
     assert data["task"] == "regression"
+    # The note lists the columns that are "identifier-like (features= can keep them)".
     assert "keep them): Unnamed: 0, CustomerId, email." in out
     for note in data["notes"]:
         assert note in out

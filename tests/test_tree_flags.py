@@ -100,7 +100,7 @@ def grow_both_ways(model, X, y, monkeypatch):
     ],
     ids=str,
 )
-def test_classes_get_the_general_ways_trees(n_classes, keys, monkeypatch):
+def test_classification_gets_the_same_trees_both_ways(n_classes, keys, monkeypatch):
     X = mostly_flags(120)
     y = np.random.default_rng(1).integers(n_classes, size=len(X))
     model = RandomForestClassifier(n_trees=2, random_state=0, **keys)
@@ -108,7 +108,7 @@ def test_classes_get_the_general_ways_trees(n_classes, keys, monkeypatch):
     assert with_flags == without
 
 
-def test_regression_gets_the_general_ways_trees(monkeypatch):
+def test_regression_gets_the_same_trees_both_ways(monkeypatch):
     X = mostly_flags(120)
     y = np.random.default_rng(1).normal(size=len(X))
     model = RandomForestRegressor(n_trees=2, random_state=0)
@@ -116,7 +116,7 @@ def test_regression_gets_the_general_ways_trees(monkeypatch):
     assert with_flags == without
 
 
-def test_a_table_of_few_rows_gets_the_general_ways_trees(monkeypatch):
+def test_a_table_of_few_rows_gets_the_same_trees_both_ways(monkeypatch):
     model = RandomForestClassifier(n_trees=5, random_state=0)
     with_flags, without = grow_both_ways(model, np.eye(3), [0, 1, 2], monkeypatch)
     assert with_flags == without

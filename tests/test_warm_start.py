@@ -32,7 +32,7 @@ def warm(kind=RandomForestClassifier, **keys):
         (RandomForestRegressor, {"max_leaf_nodes": 5}),
     ],
 )
-def test_two_fits_give_the_forest_of_one(kind, keys):
+def test_growing_in_two_fits_gives_the_same_forest_as_a_single_fit(kind, keys):
     in_two = warm(kind, oob_score=True, **keys).fit(X, Y)
     in_one = kind(n_estimators=9, oob_score=True, random_state=0, **keys).fit(X, Y)
     assert in_two.explain(X).equals(in_one.explain(X))
@@ -40,7 +40,7 @@ def test_two_fits_give_the_forest_of_one(kind, keys):
     assert in_two.feature_importances_ == pytest.approx(in_one.feature_importances_)
 
 
-def test_the_first_trees_and_their_samples_stay_without_a_seed():
+def test_even_an_unseeded_forest_keeps_its_first_trees_and_their_samples():
     model = warm(random_state=None, oob_score=True)
     leaves = model.apply(X)
     samples = np.array(model.estimators_samples_)
@@ -115,7 +115,7 @@ def test_after_a_refused_first_fit_the_forest_is_unfitted():
         ({"oob_score": True, "max_samples": 0.5}, X, Y, "oob_score needs the same rows"),
     ],
 )
-def test_what_does_not_fit_the_first_trees_is_refused_and_they_stay(keys, rows, y, cause):
+def test_an_incompatible_second_fit_is_refused_and_keeps_the_first_trees(keys, rows, y, cause):
     model = warm()
     before = model.predict_proba(X).tolist()
     with pytest.raises(ValueError, match=cause):

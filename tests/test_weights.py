@@ -69,11 +69,11 @@ def table():
 
 
 @pytest.mark.parametrize(
-    "line",
+    "command",
     ["forest with n_trees=9", "forest with n_trees=9 backend=sklearn", "linear_model with l2=0"],
 )
-def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, line):
-    assert cli(f"{line} data=table.csv target=y weights=w holdout=0.5 seed=1").status == 0
+def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, command):
+    assert cli(f"{command} data=table.csv target=y weights=w holdout=0.5 seed=1").status == 0
     info = cli("show 1 --json").json["info"]
     assert info["data"]["columns"] == FEATURES
     assert info["data"]["rows"] == np.count_nonzero(table.w)
@@ -109,7 +109,7 @@ def test_a_test_file_without_weights_is_refused(cli, table):
 @pytest.mark.parametrize(
     ("cell", "cause"), [("-1", "a w of 0 or more"), ("", "a w of 0 or more"), ("heavy", "heavy")]
 )
-def test_a_bad_weight_is_refused_by_its_line(cli, table, cell, cause):
+def test_a_bad_weight_is_refused_with_its_line_number(cli, table, cell, cause):
     weights = [1, 1, cell] + [2] * (N_ROWS - 3)  # below the header, the third row is line 4
     table.assign(w=weights).to_csv("table.csv", index=False)
     assert cli("forest with data=table.csv target=y weights=w").is_refusal("line 4", cause)
@@ -117,9 +117,9 @@ def test_a_bad_weight_is_refused_by_its_line(cli, table, cell, cause):
 
 def test_compare_and_the_report_tell_weighted_runs_from_others(cli, table):
     table.assign(w=WEIGHTS).to_csv("table.csv", index=False)
-    line = "linear_model with data=table.csv target=y seed=1 pictures=False"
-    cli(f"{line} weights=w")
-    cli(f"{line} drop=w")
+    command = "linear_model with data=table.csv target=y seed=1 pictures=False"
+    cli(f"{command} weights=w")
+    cli(f"{command} drop=w")
     assert "not paired, because their rows are weighted differently" in cli("compare 1 2").out
     cli("report -o report.html")
     assert "target y, weighted by w" in Path("report.html").read_text()

@@ -73,7 +73,7 @@ def test_parallel_trials_do_not_read_each_others_checkpoint(cli, outside, monkey
     assert not Path("best.ckpt").exists()
 
 
-def test_a_file_that_one_trial_wrote_appears_in_the_project_too(cli):
+def test_a_file_that_only_one_trial_wrote_appears_in_the_project_too(cli):
     write_training("os.makedirs('out', exist_ok=True); Path(f'out/{n}.txt').write_text('mine')")
     swept(cli, "train.py n=1,2")
     assert sorted(os.listdir("out")) == ["1.txt", "2.txt"]
@@ -190,6 +190,7 @@ def test_a_sweep_runs_the_code_as_it_was_at_its_start(cli):
     """
     write_training(body, head="from model import GAIN")
     assert means_by("n", swept(cli, "train.py n=1,2 --workers 1")) == {1: 1, 2: 2}
+    # The next sweep sees the edit, so it runs both trials again.
     assert swept(cli, "train.py n=1,2")["why_run"] == {"whose sources changed": 2}
 
 
@@ -225,7 +226,7 @@ def test_a_checkpoint_that_is_rotated_is_not_lost(cli, either_layout, moved, bac
     assert Path("out/m.ckpt").read_text() == "new"
 
 
-def test_the_projects_own_link_stays_in_the_working_folder(cli, either_layout):
+def test_a_symlink_in_the_project_points_into_the_trials_working_folder(cli, either_layout):
     write("out/m.txt", "77")
     Path("latest").symlink_to("out")
     body = """
@@ -266,7 +267,7 @@ def test_git_sees_the_project_and_not_the_links(cli):
     assert git_status == ""
 
 
-def test_a_file_beside_the_project_is_found_among_many(cli, monkeypatch):
+def test_a_file_beside_the_project_is_found_even_in_a_crowded_folder(cli, monkeypatch):
     write("d.txt", "3")
     write_training("return float(open('../d.txt').read())", name="project/train.py")
     monkeypatch.setattr(layout, "MOST_ENTRIES_PER_FOLDER", 1)

@@ -28,7 +28,7 @@ for forest_class in (RandomForestClassifier, RandomForestRegressor):
     forest.fit(np.eye(2), [0, 1])
     forest.predict(np.eye(2))
 
-# When a fork starts a trial, the trial too is forked from a server.
+# Forks inherit this patch, so the trials that they start are also forked from a warm server.
 warm_trials_patch = trials_started_by(warm_popen)
 warm_trials_patch.start()
 assert "sacred" not in sys.modules
