@@ -26,6 +26,7 @@ def forest(**config):
 def write_study(table_names=("glass", "sonar"), **changes):
     """Write paper/study.json, with three methods. Its tables' paths are relative to paper/."""
     shutil.copytree(BREIMAN / "data", "paper/data", dirs_exist_ok=True)
+    # Each table's name is put in brackets, which the LaTeX format must escape.
     tables = {
         f"[{name}]": {"data": f"data/{name}.csv", "target": TARGETS[name]} for name in table_names
     }
@@ -76,7 +77,8 @@ def test_every_format_shows_the_mean_of_a_cells_runs(cli):
     as_csv = cli(STUDY, "--format", "csv").out
     glass_row, _sonar_row = csv.DictReader(io.StringIO(as_csv))
     assert float(glass_row[BEST]) == mean
-    assert "'=1+1" in glass_row  # the apostrophe keeps a spreadsheet from seeing a formula
+    # An apostrophe before the heading "=1+1" keeps a spreadsheet from reading it as a formula.
+    assert "'=1+1" in glass_row
 
     latex = cli(STUDY, "--format", "latex").out
     assert r"\textbf{" + cell.replace("±", r"$\pm$") in latex
@@ -150,4 +152,4 @@ def test_the_metric_and_scale_of_a_study_of_tasks_apply_to_its_table_and_report(
     cli("report --study last -o study.html")
     page = Path("study.html").read_text()
     assert re.search(r"normalised IQM</td>\s*<td>0.4000", page)
-    assert ">task</button>" in page
+    assert ">task</button>" in page  # a column heading

@@ -84,13 +84,13 @@ def test_a_cell_unlike_the_other_dates_is_refused(cells):
 
 def test_a_model_remembers_the_order_of_day_and_month(cli):
     run_least_squares("dates.csv", "menge", dates="tag", drop="y", day_first=True)
-    Path("new.csv").write_text("TAG\n02.03.2021\n")
+    Path("new.csv").write_text("TAG\n02.03.2021\n")  # a column's name may differ in case
     Path("iso.csv").write_text("tag\n2021-03-02\n")
     assert predictions(cli, "new.csv") == predictions(cli, "iso.csv")
 
 
 @pytest.mark.parametrize("form", ["{}.00.00", "{}.45.10", "10.0.3.{}"])
-def test_many_times_of_day_with_dots_are_neither_numbers_nor_dates(form):
+def test_dotted_times_and_ip_addresses_are_neither_numbers_nor_dates(form):
     rows = [f"{form.format(row % 24)},{row % 2}\n" for row in range(96)]
     data = load_text("t,y\n" + "".join(rows))
     assert len(data.columns[0].categories) == 24
@@ -98,7 +98,7 @@ def test_many_times_of_day_with_dots_are_neither_numbers_nor_dates(form):
     assert "dates=" not in str(data.notes)
 
 
-@pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 parses no such date")
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 cannot parse the year 9999")
 def test_a_date_in_the_year_9999_is_a_date():
     *_, elapsed = features_of_column(["1970-01-02", "2020-05-05", "9999-12-31"], dates="x")
     first, _, last = elapsed  # in days since 1970

@@ -20,7 +20,7 @@ MOSTLY_COLONS = with_target([":"] * 25 + [1, 2, 3] * 5)
 @pytest.mark.parametrize("mark", [":", "*", "n.d.", "'"])
 @pytest.mark.parametrize("n_marks", [1, 25])
 @pytest.mark.usefixtures("unrendered")
-def test_following_the_advice_on_a_mark_keeps_the_rows_with_numbers(cli, mark, n_marks, keys):
+def test_following_a_refusals_advice_keeps_the_rows_with_numbers(cli, mark, n_marks, keys):
     numbers = ["1,5", "2,5", "4"] * 5  # with decimal commas
     cells = numbers + [mark] * n_marks
     Path("t.csv").write_text(with_target(cells))
@@ -29,7 +29,7 @@ def test_following_the_advice_on_a_mark_keeps_the_rows_with_numbers(cli, mark, n
     assert info["data"]["rows"] == len(numbers)
 
 
-def test_the_advice_keeps_the_marks_that_were_given(cli):
+def test_the_advised_setting_includes_the_marks_already_declared_missing(cli):
     Path("t.csv").write_text(with_target([":"] * 25 + [1, 2, 3, "-"] * 5))
     done = cli("forest with data=t.csv target=y missing=-")
     assert done.is_refusal("line 2", "'missing=[-,:]'")

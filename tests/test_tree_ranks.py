@@ -42,7 +42,7 @@ def test_packed_columns_keep_their_own_ranks(n_rows):
 
 
 @pytest.mark.parametrize("min_samples_leaf", [1, 6])
-def test_thresholds_are_the_same_where_ranks_are_not_listed(min_samples_leaf, monkeypatch):
+def test_trees_are_the_same_if_some_ranks_have_no_example_row(min_samples_leaf, monkeypatch):
     """A ranked table lists one example row per rank, for the first MOST_LISTED_RANKS ranks only."""
     X = np.random.default_rng(0).normal(size=(200, 3))
     model = RandomForestRegressor(n_trees=3, min_samples_leaf=min_samples_leaf, random_state=0)

@@ -7,8 +7,8 @@ import pytest
 from conftest import read_json, run_script
 from made_up_scripts import CLAIM, write_script
 
-FILE_COMMANDS = ["reproduce --claims claims.json", "sweep plan.json"]
-RUNNING_COMMANDS = ["rerun 1", "verify paper.zip", *FILE_COMMANDS]
+COMMANDS_WITH_A_JSON_FILE = ["reproduce --claims claims.json", "sweep plan.json"]
+RUNNING_COMMANDS = ["rerun 1", "verify paper.zip", *COMMANDS_WITH_A_JSON_FILE]
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_every_command_that_would_run_the_script_is_refused(cli, script):
 @pytest.mark.parametrize("other", ["other.py", "elsewhere/mine.py"])
 def test_naming_another_script_grants_no_trust_even_with_the_same_file_name(cli, script, other):
     write_script("return 0", name=other)
-    for line in FILE_COMMANDS:
+    for line in COMMANDS_WITH_A_JSON_FILE:
         assert cli(line, "--script", other).is_refusal("mine.py", "--trust")
     assert not has_run()
 

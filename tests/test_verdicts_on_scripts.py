@@ -120,7 +120,7 @@ def test_a_line_that_plain_sacred_cut_off_is_passed_over(cli):
     assert "1 printed number was compared" in rerun(cli).out
 
 
-def test_printed_numbers_are_left_alone_where_the_record_has_numbers(cli):
+def test_printed_numbers_are_not_compared_if_the_result_is_a_number(cli):
     record_with_plain_sacred(f"print('free memory', {RANDOM_NUMBER})\nreturn 0.5")
     assert rerun(cli).status == 0
 
@@ -171,7 +171,7 @@ def test_an_edited_script_may_record_more(cli):
     assert rerun(cli).status == 0
 
 
-def test_a_file_that_only_one_run_read_is_not_said_to_hold_other_bytes(cli, record_with_x):
+def test_a_file_that_only_one_run_read_is_reported_as_such(cli, record_with_x):
     Path("extra.txt").write_text("5")
     record_with_x("return int(Path('extra.txt').read_text()) if x else 1", [False, True])
     assert "data: extra.txt was read by only one of the runs" in rerun(cli).out
@@ -213,7 +213,7 @@ def test_an_artifact_that_differs_says_in_what(cli, record_with_x, name, stateme
         ("train.log", "12:0{x}:00 loss 0.5"),
     ],
 )
-def test_an_artifacts_timing_or_picture_is_named_and_skipped(cli, record_with_x, name, text):
+def test_pictures_and_times_in_artifacts_are_skipped_and_named(cli, record_with_x, name, text):
     record_with_x(saving(name, f"Path({name!r}).write_text(f'{text}')"), [2, 3])
     done = rerun(cli)
     assert done.status == 0
@@ -316,7 +316,7 @@ def test_ignoring_everything_checks_nothing(cli, record_with_x):
         ("--ignore gpu_memroy", "did you mean 'gpu_memory'"),
         ("--tolerance 5", "0.01 for 1%"),
         ("--tolerance nan", "--tolerance"),
-        ("--times 2", "from 3"),
+        ("--times 2", "from 3"),  # it must be 1, or at least 3
     ],
 )
 def test_a_bad_option_is_refused_before_anything_runs(cli, record_with_x, options, cause):
@@ -370,7 +370,8 @@ def test_a_changed_checkpoint_passes_under_a_tolerance_but_is_named(cli, record_
         # Repeats of 0.80, 0.81 and 0.82 give a prediction interval from 0.76 to 0.86.
         ([0.84, 0.80, 0.81, 0.82], "plausible", 0),
         ([0.87, 0.80, 0.81, 0.82], "IMPLAUSIBLE", 1),
-        ([0.81, 0.80, 0.80, 0.80], "DIFFERENT", 1),  # equal repeats leave nothing to chance
+        # If the repeats are all equal, chance cannot explain a recorded score that differs.
+        ([0.81, 0.80, 0.80, 0.80], "DIFFERENT", 1),
         ([0.80, 0.80, 0.80, 0.80], "identical", 0),
     ],
 )
@@ -392,14 +393,14 @@ def test_a_recorded_nan_is_not_plausible_among_numbers(cli, record_with_x):
     assert rerun(cli, "--times 3 --json").json["verdict"] == "DIFFERENT"
 
 
-def test_chance_explains_nothing_once_the_data_has_changed(cli, record_with_x):
+def test_a_score_close_to_its_repeats_is_not_plausible_if_the_data_changed(cli, record_with_x):
     Path("table.csv").write_text("a\n1\n")
     record_with_x("Path('table.csv').read_text()\nreturn x", [0.81, 0.80, 0.81, 0.82])
     Path("table.csv").write_text("a\n2\n")
     assert rerun(cli, "--times 3 --json").json["verdict"] == "DIFFERENT"
 
 
-def test_without_a_result_the_curves_ends_are_judged(cli, record_with_x):
+def test_without_a_result_the_last_value_of_a_curve_is_judged(cli, record_with_x):
     recorded = [9, 0.5]  # it starts far from its repeats, but ends among them
     repeats = [[1, 0.4], [2, 0.5], [3, 0.6]]
     record_with_x(f"{CURVE}\n_run.info['n_steps'] = 2", [recorded, *repeats])

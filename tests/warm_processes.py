@@ -23,7 +23,8 @@ from unittest import mock
 FOLDER_VARIABLE = "WARM_SERVERS"  # names the folder of the servers' sockets
 SERVER_SCRIPT = Path(__file__).with_name("warm_server.py")
 SACREDS_IMPORTS = ["pandas", "pkg_resources", "jsonpickle", "yaml", "cpuinfo", "docopt", "wrapt"]
-# What each server imports. Sacred is left to the forks, since the probe must see it being imported.
+# What each server imports: "stock" serves plain Sacred scripts, and "ours" this project's code.
+# Neither imports Sacred itself, since the probe in a fork must see it being imported.
 SERVERS = {"stock": SACREDS_IMPORTS, "ours": [*SACREDS_IMPORTS, "warm_libraries"]}
 OUR_IMPORT = re.compile(rb"^(from|import) (experiments|mlcore)\b", re.MULTILINE)
 STDIN = 0
@@ -83,20 +84,20 @@ class WarmProcess:
     def __init__(self, server, words, cwd=".", env=None, text=False, **options):
         self.args = words
         self.returncode = None
-        self._waiting = threading.Lock()
+        self._wait_lock = threading.Lock()
         self._mode = "t" if text else "b"
-        request = socket.socket(socket.AF_UNIX)
-        request.connect(f"{os.environ[FOLDER_VARIABLE]}/{server}")
-        self._close_after_sending = ExitStack()
-        with self._close_after_sending:
+        server_socket = socket.socket(socket.AF_UNIX)
+        server_socket.connect(f"{os.environ[FOLDER_VARIABLE]}/{server}")
+        self._descriptors_to_close = ExitStack()
+        with self._descriptors_to_close:
             self.stdin, fork_stdin = self._stream(options.get("stdin"), STDIN)
             self.stdout, fork_stdout = self._stream(options.get("stdout"), STDOUT)
             if options.get("stderr") == subprocess.STDOUT:
                 options["stderr"] = fork_stdout
             self.stderr, fork_stderr = self._stream(options.get("stderr"), STDERR)
             # Descriptors can only be sent along with data, hence the one byte.
-            socket.send_fds(request, [b"."], [fork_stdin, fork_stdout, fork_stderr])
-        self._connection = Connection(request.detach())
+            socket.send_fds(server_socket, [b"."], [fork_stdin, fork_stdout, fork_stderr])
+        self._connection = Connection(server_socket.detach())
         python_arguments = words[1:]
         self._connection.send((python_arguments, os.path.abspath(cwd), dict(env or os.environ)))
         self.pid = self._connection.recv()
@@ -106,21 +107,21 @@ class WarmProcess:
         if option is None:
             return None, standard_descriptor
         if option == subprocess.DEVNULL:
-            return None, self._closed_once_sent(os.open(os.devnull, os.O_RDWR))
+            return None, self._close_after_sending(os.open(os.devnull, os.O_RDWR))
         if option != subprocess.PIPE:
             descriptor = option if isinstance(option, int) else option.fileno()
             return None, descriptor
         reading, writing = os.pipe()
         if standard_descriptor == STDIN:
-            return os.fdopen(writing, f"w{self._mode}"), self._closed_once_sent(reading)
-        return os.fdopen(reading, f"r{self._mode}"), self._closed_once_sent(writing)
+            return os.fdopen(writing, f"w{self._mode}"), self._close_after_sending(reading)
+        return os.fdopen(reading, f"r{self._mode}"), self._close_after_sending(writing)
 
-    def _closed_once_sent(self, descriptor):
-        self._close_after_sending.callback(os.close, descriptor)
+    def _close_after_sending(self, descriptor):
+        self._descriptors_to_close.callback(os.close, descriptor)
         return descriptor
 
     def wait(self, timeout=None):
-        with self._waiting:
+        with self._wait_lock:
             if self.returncode is None:
                 if not self._connection.poll(timeout):
                     raise subprocess.TimeoutExpired(self.args, timeout)

@@ -28,7 +28,7 @@ def warm_context():
 def run_hr_with_others(line, barrier, err_path):
     """Run hr_forest once all processes have reached the barrier.
 
-    Each new process imports the module of this function, so it is kept out of test_mongo.py.
+    This is not in test_mongo.py, because each new process must import the module that defines it.
     """
     errors = os.open(err_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(errors, STDERR)

@@ -9,5 +9,5 @@ X = _random.normal(size=(N_ROWS, 4))
 NUMBERS = X @ [1, -2, 0, 3] + _random.normal(size=N_ROWS)
 TWO_CLASSES = np.where(NUMBERS > 1, 1, 0)
 THREE_CLASSES = np.digitize(NUMBERS, [-2, 2])
-COUNTS = _random.integers(4, size=N_ROWS)  # whole weights, some of them 0
+COUNTS = _random.integers(4, size=N_ROWS)  # integer weights, some of them 0
 WEIGHTS = _random.exponential(3, size=N_ROWS)
