@@ -125,12 +125,12 @@ def test_only_scores_on_one_scale_are_aggregated(cli, score_name, cliff_factor, 
 
 
 @pytest.mark.parametrize(("metric", "scale"), [("r2", "known"), ("mse", "has_unit")])
-def test_our_scores_share_a_scale_unless_they_have_a_unit(cli, metric, scale):
+def test_scores_of_built_in_experiments_share_a_scale_unless_they_have_a_unit(cli, metric, scale):
     data = str(ROOT / "experiments/tables/data/boston.csv")
     for target in ("MEDV", "AGE"):
         run("linear_model", data=data, target=target, n_folds=2, seed=1)
     line = f"study --by experiment --across target --metric {metric}"
-    assert cli(line).out.startswith("table ")
+    assert cli(line).out.startswith("table ")  # not "task", since these runs record their data
     assert cli(line, "--json").json["scale"] == scale
 
 
@@ -179,7 +179,7 @@ def test_a_diverged_seed_counts_as_the_worst(cli):
     # The IQM drops the diverged seed and the best score, 0.9.
     assert new["iqm"] == pytest.approx((0.3 + 0.5 + 0.6 + 0.8) / 4)
     assert new["low"] is None
-    # In SCORES this seed has 0.7, which wins two of the 16 pairs. Now it loses both.
+    # In SCORES, "new" wins 16 of the 18 pairs. This seed won two of those, and now loses both.
     assert new["improvement"]["old"]["probability"] == pytest.approx(14 / 18)
     assert line_with("diverged", found).startswith("new diverged on maze")
     assert "diverged (1 of 3)" in cli(STUDY).out
@@ -282,7 +282,7 @@ def test_every_format_has_the_iqm_and_speaks_of_tasks(cli, form):
     assert "0.6500" in printed  # the IQM of "new"
     assert "on one scale for all tasks" in printed
     without_latex_environment = printed.replace("{table}", "")
-    assert "table" not in without_latex_environment  # a study of runs says "task" instead
+    assert "table" not in without_latex_environment  # the made-up runs record no data table
     assert Path("ranks.png").exists()
 
 

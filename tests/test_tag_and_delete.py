@@ -133,7 +133,8 @@ def test_plain_sacred_does_not_take_a_deleted_id(cli):
 
 @pytest.mark.ci_only
 def test_old_sacred_does_not_take_a_deleted_id_in_a_nested_store(cli):
-    link = program("python-with-old-sacred")  # .ci/run puts it beside the old environment's python
+    # .ci/run makes this link to the python of an environment that has an old Sacred.
+    link = program("python-with-old-sacred")
     python = Path(link).resolve().with_name("python")
     write_run("qmix/3m/9")
     cli("delete qmix/3m/9 --yes")

@@ -139,7 +139,7 @@ def test_a_total_is_found_among_numbers_with_thousands_marks():
     assert len(cautions_of(frame.drop(columns="visits"))) == 1
 
 
-def test_parts_that_lack_a_target_count_towards_the_sum():
+def test_rows_that_lack_a_target_count_towards_a_total():
     frame = WITH_TOTALS["last"].copy()
     frame.iloc[:5, -1] = np.nan  # the last column is the target
     assert len(cautions_of(frame)) == 1
@@ -175,7 +175,7 @@ def test_a_total_in_a_column_of_years_is_refused_with_advice_that_drops_it(cli):
     assert info["data"]["rows"] == 18
 
 
-def test_the_advice_adds_to_the_drop_rows_that_was_given():
+def test_the_advice_keeps_what_drop_rows_already_leaves_out():
     frame = joined(WITH_TOTALS["last"], pd.DataFrame([{"shop": "test", "visits": 5, "y": 1}]))
     (caution,) = cautions_of(frame, drop_rows="shop=test")
     assert advice_of(caution.message) == ["drop_rows=[shop=test,region=Total]"]
@@ -202,7 +202,10 @@ def test_drop_rows_tells_long_ids_apart():
 def test_rows_keep_their_numbers_in_both_files():
     Path("test.csv").write_text("a,b,y\n1,x,0\n2,p,1\n")
     data = load_text(small_csv({2: "1,x,0"}), drop_rows="b=x", test_data="test.csv")
-    assert data.row_numbers.tolist() == [*range(2, 41), 2]  # each file has lost its row 1
+    # Row 1 of each file has b=x, so it is dropped.
+    training_numbers = list(range(2, 41))
+    test_numbers = [2]
+    assert data.row_numbers.tolist() == training_numbers + test_numbers
 
 
 def test_test_data_need_not_have_the_column_of_drop_rows():

@@ -44,7 +44,7 @@ def run_as_advised(done, kind, frame, **keys):
 
 
 def fall_in(message):
-    """Return the two scores that a warning quotes: with the run's splits, and stricter ones."""
+    """Return a warning's two scores: that with the run's splits, and that with stricter splits."""
     before, after = re.search(r"falls from (\S+) to (\S+);", message).groups()
     return float(before), float(after)
 
@@ -150,7 +150,7 @@ def test_a_fall_in_the_score_does_not_count_if_the_model_had_learnt_nothing():
     assert not falls._is_real(before=constant, after=far_off)
 
 
-def test_a_column_with_one_value_in_half_of_the_rows_names_no_groups(random):
+def test_a_column_with_one_value_in_half_of_the_rows_is_no_group(random):
     frame = panel(random).rename(columns={"mill": "mill_id"})
     frame.loc[:89, "mill_id"] = 0  # 90 of the 180 rows
     assert group_signs.suspects_in(as_dataset(frame)) == []
@@ -324,7 +324,7 @@ def test_a_note_says_how_to_make_the_time_column_a_feature_too(random):
     assert note_containing(with_year, "orders the folds") is None
 
 
-def test_a_date_that_is_no_feature_can_be_kept_as_its_parts(random):
+def test_a_note_says_how_to_make_features_of_the_date_that_orders_the_folds(random):
     days = pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d")
     frame = rising_over_time(random, "day", days)
     without_day = quick_forest(frame, time="day")
@@ -397,7 +397,7 @@ def spending(random):
     return pd.DataFrame({"age": random.normal(size=1000), **columns, "y": has_card})
 
 
-def test_two_columns_that_carry_a_near_perfect_score_are_named(random):
+def test_two_columns_that_cause_a_near_perfect_score_are_named_as_leaks(random):
     frame = spending(random)
     done = quick_forest(frame, drop="age")
     assert sorted(warnings_of(done)["leak"]) == ["share", "spent in May"]
@@ -405,7 +405,7 @@ def test_two_columns_that_carry_a_near_perfect_score_are_named(random):
     assert honest.info["data"]["columns"] == ["income"]
 
 
-def test_two_columns_that_carry_a_near_perfect_r2_are_named(random):
+def test_two_columns_that_cause_a_near_perfect_r2_are_named_as_leaks(random):
     frame = pd.DataFrame(random.uniform(1, 2, size=(1500, 4)), columns=["price", "count", "a", "b"])
     frame["y"] = frame["price"] * frame["count"]
     done = quick_forest(frame)
@@ -413,7 +413,7 @@ def test_two_columns_that_carry_a_near_perfect_r2_are_named(random):
     assert "near-perfect" in message_of(done, "leak")
 
 
-def test_a_near_perfect_score_that_many_columns_share_is_no_leak(random):
+def test_a_near_perfect_score_that_rests_on_many_columns_is_no_leak(random):
     y = random.integers(2, size=600)
     shift_by_class = 3.2 * y[:, None]  # the same in all six columns
     frame = pd.DataFrame(random.normal(size=(600, 6)) + shift_by_class, columns=list("abcdef"))
@@ -494,11 +494,11 @@ def test_no_check_overflows_on_the_largest_floats(random):
     assert group_signs.suspects_in(table) == []
 
 
-# What is left out
+# Measurements that some runs skip
 
 
 def test_hr_forest_and_a_sweeps_trials_fit_no_extra_models(cli, random, monkeypatch):
-    """Extra models measure `reliance`, and the fall in the score that a warning quotes."""
+    """It takes extra models to measure `reliance` or the fall in score that a warning quotes."""
     monkeypatch.setattr(scout, "ForestLearner", None)  # so that measuring a fall fails
     assert "reliance" not in run("hr_forest", features="all", seed=0).info
 
@@ -507,6 +507,9 @@ def test_hr_forest_and_a_sweeps_trials_fit_no_extra_models(cli, random, monkeypa
 
     cli("sweep forest data=t.csv target=y n_trees=2,3 --workers 1")
     assert "reliance" not in cli("show last --json").json["info"]
+
+
+# Names of columns
 
 
 @pytest.mark.parametrize(
@@ -533,7 +536,7 @@ def test_names_of_ids_are_told_from_ordinary_words_that_end_in_id(name, is_id):
         ("sns_flights", "passengers", {"time": ["year"]}),
     ],
 )
-def test_a_public_trap_gets_its_warning_and_the_advice_runs(name, target, expected):
+def test_a_public_table_gets_its_warnings_and_their_advice_can_be_followed(name, target, expected):
     path = str(outside_file(f"traps/{name}.csv"))
     keys = {"data": path, "target": target, "n_trees": 10, "seed": 0, **QUICK}
     done = run("forest", **keys)

@@ -40,8 +40,8 @@ def forget(modules):
 
 def warm_up(modules):
     # At exit, Python tears down every module in sys.modules, which would double a fork's running
-    # time. To avoid this, the modules imported here are removed from sys.modules just before.
-    imported = set()
+    # time. So an exit handler removes the modules imported here from sys.modules.
+    imported = set()  # filled below, long before the handler reads it
     atexit.register(forget, imported)  # registered before the imports, so that it runs last
     known_before = set(sys.modules)
     for name in modules:
@@ -159,8 +159,8 @@ def main():
     listener = socket.socket(fileno=int(descriptor))
     wait_for_a_request(listener)
     warm_up(modules)
-    request = serve(listener)
-    fork_and_report_the_end(request)
+    request = serve(listener)  # returns only in a fork
+    fork_and_report_the_end(request)  # returns only in the child of a second fork
     words = take_over(request)
     start_afresh()
     run(words)
