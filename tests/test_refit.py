@@ -51,7 +51,7 @@ def test_the_winner_becomes_an_ordinary_run_that_predict_takes(cli):
     cli("forest with data=t.csv target=y drop=spend n_folds=2 n_trees=5 max_depth=6 seed=7")
     assert read_json("runs/5/config.json") == read_json("runs/6/config.json")
     assert Path("runs/5/model.npz").read_bytes() == Path("runs/6/model.npz").read_bytes()
-    assert len(cli("list --sweep last --json").json) == 4
+    assert len(cli("list --sweep last --json").json) == 4  # the trials, without the refit
     assert cli("rerun 5").status == 0
 
 
@@ -76,7 +76,7 @@ def test_the_printed_command_makes_the_same_run_in_a_shell(cli):
     _, _, command = advice.partition("or run: ")
     in_a_shell(command)  # makes run 3
     refit = refits(cli(*sweep, "--refit", "--json"))[0]
-    assert refit["run"] == 4
+    assert refit["run"] == 4  # the sweep reused its two trials
     assert read_json("my runs/3/config.json") == read_json("my runs/4/config.json")
     assert Path("my runs/3/model.npz").exists()
 
@@ -98,7 +98,7 @@ def test_each_ranking_gets_its_own_refit(cli):
     assert refits(cli(sweep)) == found  # a repeated sweep reuses both refits
 
 
-def test_a_refit_is_reused_only_while_it_is_the_last_run(cli):
+def test_a_refit_is_reused_only_while_it_is_the_last_run_and_has_its_model(cli):
     sweep = f"{SWEEP} pictures=False --refit"
     cli(sweep)  # two trials, then the refit
     assert "Run 3 already has" in cli(sweep).out

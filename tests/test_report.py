@@ -51,10 +51,10 @@ def test_the_report_gives_answers_and_charts_offline_and_fits_a_phone(cli, brows
     assert "lr=9" in answers
     assert "not paired" not in answers
     # An image that has failed to load has a naturalWidth of 0.
-    alts_of_loaded = "images => images.filter(each => each.naturalWidth).map(each => each.alt)"
-    charts = page.eval_on_selector_all("img", alts_of_loaded)
+    loaded_alts_js = "images => images.filter(each => each.naturalWidth).map(each => each.alt)"
+    alt_texts = page.eval_on_selector_all("img", loaded_alts_js)
     for name in ("lr", "train.loss", "valid.loss", "fold.accuracy"):
-        assert f"Chart of {name}" in charts
+        assert f"Chart of {name}" in alt_texts
     assert problems == []
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
@@ -86,7 +86,7 @@ def test_a_click_sorts_by_number_with_blanks_last(cli, browser):
 
 
 @pytest.mark.usefixtures("unrendered")
-def test_each_table_and_measure_has_its_own_section_whatever_failed_first(cli):
+def test_each_target_has_its_own_section_even_if_the_first_run_failed(cli):
     assert cli(f"linear_regression with data={BOSTON} target=MEDV lr=99").status == 1  # diverges
     for target in ("MEDV", "CHAS"):  # a number, scored by r2, and a class, scored by accuracy
         for n_trees in (1, 20):
@@ -114,7 +114,7 @@ def test_a_report_replaces_no_other_file(cli):
     assert Path("data.csv").read_text() == "a,b"
 
 
-def test_every_chart_has_a_title_and_a_caption_and_the_opening_fits_a_phone(cli, browser):
+def test_charts_have_titles_and_captions_and_answers_start_on_a_phones_first_screen(cli, browser):
     run("hr_forest", seed=1)
     page, problems = open_report(cli, browser)
     n_charts = page.locator("img").count()
@@ -143,7 +143,7 @@ def write_study():
         write_run(run_id, result=score_of_task[task] + lead_of_method[method], meta=meta)
 
 
-def test_a_study_names_its_winner_and_sorts_its_tasks_above_its_summary(cli, browser):
+def test_a_study_names_its_winner_and_keeps_its_summary_below_the_sorted_tasks(cli, browser):
     write_study()
     page, problems = open_report(cli, browser)
     assert page.inner_text(".answer p").startswith("Best by mean rank: new")
@@ -166,7 +166,7 @@ def test_a_result_that_is_no_score_is_shown_in_the_table_of_runs(cli):
 
 
 @pytest.mark.parametrize("values", [[5, 10], [1, 2, 20], [7, 8]])
-def test_a_key_of_whole_numbers_gets_whole_ticks(unrendered, values):
+def test_a_chart_of_an_integer_parameter_has_integer_ticks(unrendered, values):
     figures.score_against_parameter(values, scores=values, key="depth", score_name="score")
     figure = unrendered[0]
     ticks = figure.axes[0].get_xticks()

@@ -55,7 +55,8 @@ def test_reproduce_checks_both_articles(cli):
         ("20.595", "20.597", 1, "FAILED"),  # beyond the tolerance of 0.0005
         ("20.595", "[20.595, 1]", 1, "not 2"),  # two published values for a single score
         ("test_mse\n", "best_mse\n", 1, "nothing at"),
-        # Every seed gives the same score, so a tolerance of 2 s.d. does not even cover rounding.
+        # A statistical claim's tolerance is in standard deviations over the seeds. Here every seed
+        # gives the same score, so even the rounding of the published value fails the claim.
         ("tolerance: 0.0005", "tolerance: 2\n    expect: statistical\n    seeds: 3", 1, "FAILED"),
         ("edition:", "editon:", 2, "claim 1: unknown config key"),
         ("boston_regression", "os", 2, "unknown experiment"),

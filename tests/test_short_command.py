@@ -41,7 +41,7 @@ def main(_run):
 """
 
 
-def typed(line, path=ACTIVATED_PATH):
+def run_in_shell(line, path=ACTIVATED_PATH):
     """Run a line of shell, in which programs are looked for on this PATH."""
     done = subprocess.run(
         line,
@@ -72,10 +72,10 @@ def repeatable_part_of_run(run_id):
     }
 
 
-def test_an_experiment_leaves_the_same_record_in_either_spelling(spawn):
+def test_the_short_command_leaves_the_same_record_as_python_m(spawn):
     settings = "with n_trees=20 seed=42 pictures=False"
     assert finish(spawn(f"-m experiments.hr_forest {settings}")).status == 0
-    done = typed(f"experiments hr_forest {settings}")
+    done = run_in_shell(f"experiments hr_forest {settings}")
     assert done.status == 0, done.err
     assert "Run 2 is saved in runs/2 (seed 42)" in done.out
     assert repeatable_part_of_run(2) == repeatable_part_of_run(1)
@@ -83,14 +83,14 @@ def test_an_experiment_leaves_the_same_record_in_either_spelling(spawn):
 
 def test_a_parallel_sweep_and_the_command_it_advises_run_without_an_activated_environment():
     sweep = "sweep boston_regression test_size=0.2,0.3 --workers 2"
-    done = typed(f"{shlex.quote(str(SCRIPT))} {sweep}", path=SYSTEM_PATH)
+    done = run_in_shell(f"{shlex.quote(str(SCRIPT))} {sweep}", path=SYSTEM_PATH)
     assert done.status == 0, done.err
     assert ", 0 failed" in done.out
     assert "python -m" not in done.out
 
     (advice,) = [line for line in done.out.splitlines() if "or run: " in line]
     _, _, command = advice.partition("or run: ")
-    followed = typed(command, path=SYSTEM_PATH)
+    followed = run_in_shell(command, path=SYSTEM_PATH)
     assert followed.status == 0, followed.err
     assert Path("runs/3/model.npz").exists()  # runs 1 and 2 are the sweep's
 
@@ -103,7 +103,7 @@ def test_a_parallel_sweep_and_the_command_it_advises_run_without_an_activated_en
     ],
 )
 def test_help_names_the_short_command(words, usage):
-    done = typed(f"experiments {words}")
+    done = run_in_shell(f"experiments {words}")
     assert done.status == 0
     assert usage in done.out
     assert "python -m" not in done.out
@@ -126,14 +126,14 @@ def test_a_bundles_readme_says_python_m_and_not_the_exporters_script_path(cli, m
         assert b"python -m experiments verify ." in bundle.read("README.md")
 
 
-def test_a_refusal_keeps_its_exit_status_and_suggests_an_experiment():
-    assert typed("experiments hr_forst").is_refusal("did you mean 'hr_forest'")
+def test_a_misspelt_experiment_is_refused_with_a_suggestion():
+    assert run_in_shell("experiments hr_forst").is_refusal("did you mean 'hr_forest'")
 
 
 def test_a_projects_own_package_of_the_same_name_is_not_imported():
     Path("experiments").mkdir()
     Path("experiments/__init__.py").write_text("raise SystemExit('the wrong package')")
-    done = typed("experiments list")
+    done = run_in_shell("experiments list")
     assert done.status == 0, done.err
 
 

@@ -66,7 +66,7 @@ def fitted_sparsely(data, rows, l2):
 
 
 def fit_peer(peer, data, rows):
-    """Fit `peer`, a scikit-learn model, on `rows`. Return the whole table, one-hot and scaled."""
+    """Fit the scikit-learn model `peer` on `rows`. Return X for all rows, one-hot and scaled."""
     X = learn_expansion(data, rows).apply(data.X)
     weights = data.weights_of(rows)
     scaler = StandardScaler().fit(X[rows], sample_weight=weights)
@@ -98,7 +98,7 @@ def test_sparse_logistic_regression_equals_scikit_learns(n_classes, is_weighted)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_sparse_ridge_fits_a_target_of_any_size(unit):
+def test_sparse_ridge_fits_a_target_of_any_magnitude(unit):
     data = shops()
     plain = fitted_sparsely(data, data.own_rows, l2=1).predict(data.X)
     scaled_data = replace(data, y=data.y * unit)
@@ -117,7 +117,7 @@ def with_size_of_shop(data):
 
 @pytest.mark.parametrize("data", [shops(), shops(is_weighted=True), with_size_of_shop(shops())])
 @pytest.mark.parametrize("first_shop", [0, 1], ids=["all shops", "without shop 0"])
-def test_sparse_least_squares_equals_the_dense_fit_even_in_a_tie(data, first_shop):
+def test_sparse_least_squares_equals_the_dense_fit_even_with_collinear_columns(data, first_shop):
     is_left_out = data.X[:, SHOP_COLUMN] < first_shop  # False where the shop is missing
     rows = np.flatnonzero(~is_left_out)
     ours = fitted_sparsely(data, rows, l2=0)
@@ -131,13 +131,13 @@ def test_a_category_whose_rows_are_all_of_one_class_makes_the_classes_separable(
     assert fitted_sparsely(data, data.own_rows, l2=0).line.is_separable
 
 
-def test_too_many_coefficients_of_many_classes_need_a_penalty():
+def test_an_unpenalised_fit_with_too_many_coefficients_is_refused():
     data = shops(n_classes=20)  # about 300 coefficients for each class
     with pytest.raises(InputError, match="at most 4,000 coefficients"):
         fitted_sparsely(data, data.own_rows, l2=0)
 
 
-def recorded_errors(frame, **keys):
+def recorded_standard_errors(frame, **keys):
     done = run_on(frame, "linear_model", l2=0, holdout=0.1, baselines=None, pictures=False, **keys)
     errors = done.info["standard_errors"]
     return np.array(list(errors.values()), dtype=float)
@@ -148,11 +148,11 @@ def recorded_errors(frame, **keys):
     "data", [shops(), with_size_of_shop(shops()), shops(n_rows=9000, n_classes=2)]
 )
 def test_sparse_standard_errors_equal_the_dense_ones(data, group):
-    n_regions = 280  # more than one block of 256 groups
+    n_regions = 280  # groups are processed in blocks of 256, so this makes two blocks
     regions = np.arange(len(data.y)) % n_regions
     frame = as_frame(data).assign(region=regions)
-    sparse = recorded_errors(frame, group=group, features=data.names)
-    dense = recorded_errors(frame, group=group, features=data.names, sparse=False)
+    sparse = recorded_standard_errors(frame, group=group, features=data.names)
+    dense = recorded_standard_errors(frame, group=group, features=data.names, sparse=False)
     assert np.isfinite(dense).any()
     assert sparse == pytest.approx(dense, rel=1e-5, nan_ok=True)
 
@@ -172,6 +172,6 @@ def test_a_sparse_run_reruns_to_the_bit(cli):
 def test_a_forest_gets_a_linear_baseline_even_where_a_dense_fit_would_be_too_costly():
     data = shops(n_rows=4000, n_classes=2)
     dense_seconds = PenalisedLearner(sparse=False).seconds(data)
-    assert dense_seconds > 0.1  # a baseline that is estimated to take less is always fitted
+    assert dense_seconds > 0.1  # below 0.1 s, a baseline is never skipped for its cost
     done = forest(as_frame(data), n_trees=2, pictures=False)
     assert "linear" in done.info["baselines"]

@@ -29,14 +29,14 @@ FIFTHS = [0.2] * 5
 
 
 def skewed_labels(random, n_labels, n_rows):
-    """A label below `n_labels` for each row, mostly low ones. None if `n_labels` is None."""
+    """Draw a group or a time for each row, from `range(n_labels)`. Low values are commoner."""
     if n_labels is None:
         return None
     return np.floor(n_labels * random.random(n_rows) ** 3)
 
 
 def may_be_refused(data, options):
-    """Whether the table gives a reason not to split it like this."""
+    """Whether `make_splits` has a valid reason to refuse this table with these options."""
     n_rows = len(data.y)
     if n_rows < 10:
         return True
@@ -197,7 +197,7 @@ def test_periods_have_their_shares():
 
 
 @pytest.mark.parametrize("rows_by_time", [[97, 1, 1, 1], [1, 1, 1, 97]])
-def test_each_period_gets_a_time_even_if_one_time_has_most_rows(rows_by_time):
+def test_no_period_is_empty_even_if_most_rows_have_the_same_time(rows_by_time):
     times = np.repeat([0, 1, 2, 3], rows_by_time)
     splits = forward_in_time(times, shares=[0.25] * 4)
     tested_times = [set(times[split.test]) for split in splits]

@@ -12,7 +12,7 @@ FEATURES = ["x", "trait", "plan"]
 def panel(n_people=40):
     """A table of eight visits by each person, with three targets: amount, answer and grade.
 
-    Each person has a hidden `level` that shifts the targets, so one person's errors are correlated.
+    Each person has a hidden `level` that shifts the targets, so their residuals are correlated.
     """
     random = np.random.default_rng(0)
     person = np.repeat(np.arange(n_people), 8)
@@ -34,7 +34,7 @@ def panel(n_people=40):
     )
 
 
-def unpenalised(frame, **keys):
+def run_linear(frame, **keys):
     defaults = {"target": "amount", "features": FEATURES, "l2": 0, "pictures": False}
     return run_on(frame, "linear_model", **(defaults | keys))
 
@@ -55,18 +55,18 @@ def warning_messages(done):
     ],
 )
 def test_clustered_errors_equal_statsmodels(target, expected):
-    errors = unpenalised(panel(), target=target, group="person").info["standard_errors"]
+    errors = run_linear(panel(), target=target, group="person").info["standard_errors"]
     assert list(errors.values()) == pytest.approx(expected, abs=1e-7)
 
 
 def test_clustered_errors_of_hundreds_of_groups_equal_statsmodels():
-    errors = unpenalised(panel(n_people=300), group="person").info["standard_errors"]
+    errors = run_linear(panel(n_people=300), group="person").info["standard_errors"]
     expected = [0.0260338, 0.0618151, 0.0545493, 0.0665698]
     assert list(errors.values()) == pytest.approx(expected, abs=1e-7)
 
 
 def test_clustered_errors_of_three_classes_equal_statsmodels():
-    errors = unpenalised(panel(), target="grade", group="person").info["standard_errors"]
+    errors = run_linear(panel(), target="grade", group="person").info["standard_errors"]
     by_class = pd.DataFrame(errors).to_numpy()
     expected = [
         [0.2152082, 0.1951547, 0.3521889, 0.2828449],
@@ -83,7 +83,7 @@ def test_clustered_errors_of_wages_equal_statsmodels():
     assert errors == pytest.approx([0.00865, 0.00373, 0.0279, 0.0482], rel=2e-3)
 
 
-def test_the_run_and_show_say_what_the_errors_are_clustered_by(cli):
+def test_a_runs_output_and_the_show_command_say_what_the_errors_are_clustered_by(cli):
     panel().to_csv("t.csv", index=False)
     done = cli("linear_model with data=t.csv target=amount features=x group=person l2=0")
     assert "clustered by person (40 groups)" in done.out
@@ -91,11 +91,11 @@ def test_the_run_and_show_say_what_the_errors_are_clustered_by(cli):
 
 
 def test_many_groups_get_no_warning():
-    assert warning_messages(unpenalised(panel(), group="person")) == []
+    assert warning_messages(run_linear(panel(), group="person")) == []
 
 
 def test_few_groups_get_a_warning_of_how_many_standard_errors_to_allow():
-    [message] = warning_messages(unpenalised(panel(n_people=10), group="person"))
+    [message] = warning_messages(run_linear(panel(n_people=10), group="person"))
     assert "only 10 groups" in message
     assert "at least 2.3 standard errors" in message  # t(0.975, 9) = 2.262
 
@@ -104,30 +104,30 @@ def test_few_groups_get_a_warning_of_how_many_standard_errors_to_allow():
 def test_a_value_that_few_groups_have_gets_a_warning(rare, usual):
     frame = panel()
     frame["plan"] = np.where(frame.person.isin(["p0", "p1"]), rare, usual)
-    [message] = warning_messages(unpenalised(frame, group="person"))
+    [message] = warning_messages(run_linear(frame, group="person"))
     assert message.startswith("some values of plan occur in fewer than 5 groups")
 
 
 def test_rows_in_time_get_a_warning():
-    [message] = warning_messages(unpenalised(panel(), time="visit"))
+    [message] = warning_messages(run_linear(panel(), time="visit"))
     assert "close in visit" in message
 
 
 def test_a_penalised_run_says_nothing_of_standard_errors():
-    done = unpenalised(panel(n_people=10), group="person", l2=1)
+    done = run_linear(panel(n_people=10), group="person", l2=1)
     assert warning_messages(done) == []
     assert "clustered_by" not in done.info
 
 
-def pretend_earlier_code_gave_another_error():
+def pretend_earlier_code_gave_another_standard_error():
     """Make run 1 look as if different source files had produced a different standard error."""
     edit_json("runs/1/info.json", lambda info: info["standard_errors"].update(trait=0.01))
     edit_json("runs/1/run.json", lambda record: record["experiment"]["sources"].pop())
 
 
 def test_a_rerun_accepts_a_change_in_errors_that_were_recorded_without_clustering(cli):
-    unpenalised(panel(), group="person")
-    pretend_earlier_code_gave_another_error()
+    run_linear(panel(), group="person")
+    pretend_earlier_code_gave_another_standard_error()
     edit_json("runs/1/info.json", lambda info: info.pop("clustered_by"))
     done = cli("rerun 1")
     assert done.status == 0
@@ -136,6 +136,6 @@ def test_a_rerun_accepts_a_change_in_errors_that_were_recorded_without_clusterin
 
 @pytest.mark.parametrize("group", ["person", None])
 def test_any_other_change_in_the_errors_fails_a_rerun(cli, group):
-    unpenalised(panel(), group=group)
-    pretend_earlier_code_gave_another_error()
+    run_linear(panel(), group=group)
+    pretend_earlier_code_gave_another_standard_error()
     assert cli("rerun 1").status == 1
