@@ -12,7 +12,7 @@ import mlcore
 from benchmarks import ranger, workloads
 from benchmarks.contenders import fit, race
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
-from benchmarks.workloads import SHIPPED, Predict, Workload
+from benchmarks.workloads import BREIMAN_DATA_FOLDER, Predict, Workload
 
 # Each table's target column.
 TARGETS = {
@@ -38,8 +38,8 @@ class Result(NamedTuple):
     scores: ByLibrary
 
 
-def main(folder: Path = SHIPPED) -> None:
-    files = [*SHIPPED.glob("*.csv"), *folder.glob("*.csv")]
+def main(folder: Path = BREIMAN_DATA_FOLDER) -> None:
+    files = [*BREIMAN_DATA_FOLDER.glob("*.csv"), *folder.glob("*.csv")]
     paths = {path.stem: path for path in files}
     lacking = [f"{name}.csv" for name in TARGETS if name not in paths]
     if lacking:

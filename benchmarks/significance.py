@@ -21,7 +21,7 @@ from benchmarks.nulls import (
     own_feature,
     runs_on_a_new_table,
 )
-from experiments.analysis.comparisons import Group, compare_groups
+from experiments.analysis.comparisons import RunGroup, compare_groups
 from experiments.analysis.conclusion import conclude
 from experiments.analysis.ranking import Outcome, rank
 from experiments.store.score import Score
@@ -60,8 +60,8 @@ def share_called_different(design: Design, learner: Learner, metric: str, n_tabl
     n_called = 0
     for _ in range(n_tables):
         first, second = runs_on_a_new_table(design, learner, metric, n_settings=2, random=random)
-        rival = Group("second", second)
-        (comparison,) = compare_groups(Group("first", first), [rival], Score(metric))
+        rival = RunGroup("second", second)
+        (comparison,) = compare_groups(RunGroup("first", first), [rival], Score(metric))
         if comparison.is_significant:
             n_called += 1
     return n_called / n_tables

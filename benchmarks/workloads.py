@@ -14,7 +14,7 @@ from experiments.config.table_keys import TableOptions
 from mlcore.splits import Split
 
 NAMES = ("hr-article", "hr-full", "wide", "regression", "ten classes")
-SHIPPED = Path(__file__).parents[1] / "configs/breiman2001/data"
+BREIMAN_DATA_FOLDER = Path(__file__).parents[1] / "configs/breiman2001/data"
 MOST_CLASSES = 30  # a numeric target with more distinct values than this is a regression target
 SYNTHETIC_ROWS = 110_000
 SEQUENCE_ROWS = 3_750  # 3,000 are left when a fifth is held out

@@ -374,7 +374,7 @@ def test_new_and_changed_runs_do_not_wait_for_the_backlog(mongod):
 
 
 def test_a_flood_of_changes_joins_the_backlog(mongod, monkeypatch):
-    monkeypatch.setattr(watching, "MOST_URGENT_RUNS", 2)  # the limit on runs that skip the backlog
+    monkeypatch.setattr(watching, "MAX_URGENT_RUNS", 2)  # the limit on runs that skip the backlog
     watcher = new_watcher(mongod)
     add_runs(1, 2, 3)
     watcher.push_changes(backlog_seconds=0)

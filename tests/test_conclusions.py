@@ -13,7 +13,7 @@ from sklearn import metrics as sk
 from sklearn.model_selection import KFold
 
 from experiments.analysis import optimism
-from experiments.analysis.comparisons import Group, compare_groups
+from experiments.analysis.comparisons import RunGroup, compare_groups
 from experiments.analysis.conclusion import conclude
 from experiments.analysis.drawn_scores import scores_by_draw
 from experiments.analysis.ranking import Outcome, rank
@@ -162,9 +162,9 @@ def test_seeds_are_pooled_and_a_repeated_run_adds_nothing():
     X, y = noise(np.random.default_rng(1))
     before = [cross_validated(X, y, setting=0, seed=seed) for seed in (0, 1, 2)]
     after = [cross_validated(X, y, setting=1, seed=seed) for seed in (0, 1, 2)]
-    shuffled_with_a_repeat = Group("after", [*reversed(after), after[0]])
+    shuffled_with_a_repeat = RunGroup("after", [*reversed(after), after[0]])
     (comparison,) = compare_groups(
-        Group("before", before), [shuffled_with_a_repeat], Score("accuracy")
+        RunGroup("before", before), [shuffled_with_a_repeat], Score("accuracy")
     )
     plain = stats.ttest_rel(
         np.ravel([run.accuracies() for run in after]),

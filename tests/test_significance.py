@@ -16,7 +16,7 @@ from table_runs import run_on, yes_or_no_table
 from benchmarks.nulls import Design, more_features, own_errors, own_feature, runs_on_a_new_table
 from benchmarks.significance import coverage, share_called_different
 from experiments.analysis import optimism
-from experiments.analysis.comparisons import Group, Obstacle, compare_groups
+from experiments.analysis.comparisons import Obstacle, RunGroup, compare_groups
 from experiments.analysis.conclusion import conclude
 from experiments.analysis.ranking import Outcome, rank
 from experiments.store.score import Score
@@ -46,7 +46,7 @@ def compared(settings):
     """Return the comparison of the second of two settings with the first."""
     first, second = settings
     score = Score(first[0].result_name)
-    (comparison,) = compare_groups(Group("a", first), [Group("b", second)], score)
+    (comparison,) = compare_groups(RunGroup("a", first), [RunGroup("b", second)], score)
     return comparison
 
 

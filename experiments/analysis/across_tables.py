@@ -80,11 +80,11 @@ class MethodTests:
 
 
 def compare_methods(
-    losses: np.ndarray, methods: list[str], has_one_measure: bool = True
+    losses: np.ndarray, methods: list[str], are_losses_comparable: bool = True
 ) -> MethodTests:
     """The methods' ranks and tests, from `losses` as (n_tables, n_methods), with lower better.
 
-    The loss of a method that diverged is infinite. `has_one_measure` says whether all tables'
+    The loss of a method that diverged is infinite. `are_losses_comparable` says whether all tables'
     losses are on one scale, which Wilcoxon's tests need.
     """
     n_tables, n_methods = losses.shape
@@ -97,7 +97,7 @@ def compare_methods(
         critical_difference = _nemenyi(n_tables, n_methods)
         if n_methods > 2:
             friedman = _friedman(ranks, n_tables)
-    pairs = _wilcoxon_tests(losses, methods) if has_one_measure else []
+    pairs = _wilcoxon_tests(losses, methods) if are_losses_comparable else []
     return MethodTests(
         n_tables,
         ranks=dict(zip(methods, ranks.tolist(), strict=True)),

@@ -60,7 +60,7 @@ _KEYS_THAT_SET_FOLDS = (
 
 
 @dataclass(frozen=True)
-class Group:
+class RunGroup:
     """Runs that are pooled, such as one setting's seeds."""
 
     name: str
@@ -169,7 +169,9 @@ class _Partition:
         return predictions
 
 
-def compare_groups(baseline: Group, others: Iterable[Group], score: Score) -> list[Comparison]:
+def compare_groups(
+    baseline: RunGroup, others: Iterable[RunGroup], score: Score
+) -> list[Comparison]:
     """Each of `others` against the baseline, with Holm's correction over those that are tested."""
     baseline_partitions = _partitions(baseline, score)
     comparisons = [_compare(baseline, baseline_partitions, other, score) for other in others]
@@ -188,7 +190,7 @@ def _with_holms_correction(comparisons: list[Comparison]) -> list[Comparison]:
 
 
 def _compare(
-    baseline: Group, baseline_partitions: dict[str, _Partition], other: Group, score: Score
+    baseline: RunGroup, baseline_partitions: dict[str, _Partition], other: RunGroup, score: Score
 ) -> Comparison:
     comparison = Comparison(
         name=other.name,
@@ -240,7 +242,7 @@ def _too_few_folds(record: Record) -> Untested:
     return Untested(Obstacle.TOO_FEW_FOLDS, keys=keys)
 
 
-def _over_seeds(comparison: Comparison, baseline: Group, other: Group) -> Comparison:
+def _over_seeds(comparison: Comparison, baseline: RunGroup, other: RunGroup) -> Comparison:
     score = comparison.score
     untested = _why_not_over_seeds([*baseline.runs, *other.runs], score)
     if untested:
@@ -317,7 +319,7 @@ def _t_test(
     return corrected_t_test(differences, test_to_train, n_groups)
 
 
-def _partitions(group: Group, score: Score) -> dict[str, _Partition]:
+def _partitions(group: RunGroup, score: Score) -> dict[str, _Partition]:
     """The partitions that the completed runs used, by their digests.
 
     Runs on the very same folds count once, with their mean, so that a rerun adds no evidence.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from experiments.analysis.cautions import SharedCaution, shared_cautions
-from experiments.analysis.comparisons import Comparison, Group, compare_groups
+from experiments.analysis.comparisons import Comparison, RunGroup, compare_groups
 from experiments.analysis.optimism import CannotCorrect, Corrected, Uncorrected, bias_corrected
 from experiments.analysis.over_seeds import corrected_over_seeds
 from experiments.analysis.ranking import Ranking, Setting
@@ -46,7 +46,7 @@ class Conclusion:
         return shared_cautions(runs_with_warnings)
 
     @property
-    def level_with_best(self) -> list[Setting]:
+    def same_mean_as_best(self) -> list[Setting]:
         """The rivals whose mean equals the best setting's mean, apart from rounding errors."""
         return [each for each in self.rivals if not has_spread([each.mean, self.best.mean])]
 
@@ -76,9 +76,9 @@ def conclude(
     if not rivals:
         return conclusion
 
-    def group_of(setting: Setting) -> Group:
+    def group_of(setting: Setting) -> RunGroup:
         runs = [read(run_id) for run_id in setting.runs + setting.diverged]
-        return Group(name_of(setting), runs, is_one_setting=True)
+        return RunGroup(name_of(setting), runs, is_one_setting=True)
 
     comparisons = compare_groups(group_of(best), map(group_of, rivals), best.score)
     conclusion = replace(conclusion, comparisons=comparisons)

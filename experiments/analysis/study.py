@@ -203,7 +203,7 @@ def _tests(ranked: list[TableResults], methods: list[str], scale: Scale | None) 
     measures = {measure for table in ranked for measure in table.measures}
     is_on_one_scale = scale is not None and scale.is_shared
     are_losses_comparable = len(measures) <= 1 or is_on_one_scale
-    return compare_methods(losses, methods, has_one_measure=are_losses_comparable)
+    return compare_methods(losses, methods, are_losses_comparable=are_losses_comparable)
 
 
 def _with_aggregates(results: StudyResults, scale: Scale) -> StudyResults:

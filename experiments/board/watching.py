@@ -25,7 +25,7 @@ SHARE_FOR_LOOKING = 0.03
 # After each look, up to this many changed runs are copied, however long that takes. Under a time
 # limit, one slow run could use up the time after every look, and the others would never be copied.
 # If more runs have changed, as when the whole store is tagged, the rest wait in the backlog.
-MOST_URGENT_RUNS = 100
+MAX_URGENT_RUNS = 100
 
 
 class Watcher:
@@ -60,7 +60,7 @@ class Watcher:
         n_changed = self._look()
         try:
             self._remove_deleted()
-            for _ in range(min(n_changed, MOST_URGENT_RUNS)):
+            for _ in range(min(n_changed, MAX_URGENT_RUNS)):
                 self._push_next()
         except ConnectionFailure as error:
             self._note_outage(error)

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from experiments.analysis.cautions import shared_cautions
 from experiments.analysis.choosing import Assumption
-from experiments.analysis.comparisons import Group, compare_groups
+from experiments.analysis.comparisons import RunGroup, compare_groups
 from experiments.analysis.grouping import distinct, grouped, having_keys, values_by, varying_keys
 from experiments.analysis.ranking import Outcome, scored_alike
 from experiments.analysis.scored_data import ScoredData, representatives_by_data
@@ -53,7 +53,7 @@ from mlcore.errors import InputError
 
 
 class _Pooled(NamedTuple):
-    groups: list[Group]
+    groups: list[RunGroup]
     lines: list[str]  # notes for the user: what varies within a group, and which runs are left out
 
 
@@ -143,7 +143,7 @@ def _groups_by(keys: list[str], words: list[str], selector: Selector) -> _Pooled
     groups = []
     for setting_runs in runs_by_setting.values():
         values = values_by(keys, setting_runs[0]) or {}
-        groups.append(Group(parameters_label(values), setting_runs, is_one_setting=True))
+        groups.append(RunGroup(parameters_label(values), setting_runs, is_one_setting=True))
     if len(groups) < 2:
         found = groups[0].name if groups else "none"
         raise InputError(f"--by needs completed runs of two settings or more; there is {found}")
@@ -166,14 +166,14 @@ def _groups_from_arguments(texts: list[str], selector: Selector) -> _Pooled:
     return _Pooled(groups, left_out_lines(list(left_out.values()), by=[]))
 
 
-def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
+def _group(text: str, selector: Selector) -> tuple[RunGroup, list[Record]]:
     """The group that one argument names, and the matching runs that have not completed."""
     incomplete = []
     if selector.is_id(text):
         runs = selector.by_ids([text]).named
         noun = "runs" if len(runs) > 1 else "run"
         ids = ",".join(str(record.id) for record in runs)
-        group = Group(f"{noun} {ids}", runs)
+        group = RunGroup(f"{noun} {ids}", runs)
     else:
         words = text.split() or [text]  # a blank group must be refused, and not mean all runs
         matching = selector.select(words)
@@ -183,13 +183,13 @@ def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
         # If the sweep given by --sweep reused an earlier run, the selector changed `record.sweep`.
         # Read each run again, so that its record is the same as when it is chosen by id.
         runs = [selector.store.read(record.id) for record in selection.runs]
-        group = Group(text, runs)
+        group = RunGroup(text, runs)
     if not group.runs:
         raise InputError(f"no completed run in {selector.store} has {text}")
     return group, incomplete
 
 
-def _refuse_mixed(group: Group) -> None:
+def _refuse_mixed(group: RunGroup) -> None:
     """Raise if the group's completed runs differ in their data or in what their results measure."""
     completed = [record for record in group.runs if not record.failure]
     all_data = [ScoredData.of(record) for record in completed]

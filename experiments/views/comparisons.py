@@ -8,8 +8,8 @@ from experiments.analysis.comparisons import (
     NADEAU_BENGIO,
     WELCH,
     Comparison,
-    Group,
     Obstacle,
+    RunGroup,
     Untested,
 )
 from experiments.analysis.grouping import distinct, score_names_of
@@ -24,7 +24,7 @@ MOST_CHARACTERS = 40
 MOST_SEEDS_NAMED = 1000  # if more seeds are needed, the exact count is of no use
 
 
-def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str:
+def side_by_side(groups: Sequence[RunGroup], keys: list[str], tested: Score) -> str:
     """A column for each group, with its values of these config keys, and its mean scores.
 
     `tested` is the score on which the groups are tested for a difference.
@@ -184,7 +184,7 @@ def _opening_a_sentence(name: str) -> str:
     return name
 
 
-def _values_of(group: Group, key: str) -> str:
+def _values_of(group: RunGroup, key: str) -> str:
     values = distinct(cell(record.settings.get(key, "-")) for record in group.runs)
     text = ",".join(values)
     if len(values) > 1 and len(text) > MOST_CHARACTERS:
@@ -192,15 +192,15 @@ def _values_of(group: Group, key: str) -> str:
     return text
 
 
-def _mean_result(group: Group) -> str:
+def _mean_result(group: RunGroup) -> str:
     return _mean(group.seeds(lambda record: record.result))
 
 
-def _mean_score(group: Group, name: str) -> str:
+def _mean_score(group: RunGroup, name: str) -> str:
     return _mean(group.seeds(lambda record: record.scores.get(name)))
 
 
-def _mean_of_tested(group: Group, score: Score) -> str:
+def _mean_of_tested(group: RunGroup, score: Score) -> str:
     def value_in(record: Record) -> float | None:
         # If a score and the result share a name, `record.score` gives the result. The result
         # has its own row in the table, so this row prefers the entry in `record.scores`.

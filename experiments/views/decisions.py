@@ -95,7 +95,7 @@ def _flagging_line(decision: Decision) -> str:
     opening = "Of rows like the held-out ones"
     if decision.is_by_weight:
         opening += ", counted by weight"
-    line = f"{opening}, expect to flag {_percent(outcome.flagged / decision.rows)}"
+    line = f"{opening}, expect to flag {_percent(outcome.flagged / decision.total_weight)}"
     if n_positive:
         line += f" and catch {_percent(outcome.caught / n_positive)} of the positives"
     if decision.lift is not None:
@@ -105,12 +105,12 @@ def _flagging_line(decision: Decision) -> str:
 
 
 def _cost_line(decision: Decision) -> str:
-    line = f"Expect a cost of {decision.outcome.cost / decision.rows:.3g}"
+    line = f"Expect a cost of {decision.outcome.cost / decision.total_weight:.3g}"
     if decision.cost_standard_error is not None:
-        line += f" ± {decision.cost_standard_error / decision.rows:.2g} (s.e.)"
+        line += f" ± {decision.cost_standard_error / decision.total_weight:.2g} (s.e.)"
     line += (
-        f" a row, against {decision.none.cost / decision.rows:.3g} for flagging none "
-        f"and {decision.all.cost / decision.rows:.3g} for flagging all"
+        f" a row, against {decision.none.cost / decision.total_weight:.3g} for flagging none "
+        f"and {decision.all.cost / decision.total_weight:.3g} for flagging all"
     )
     if decision.gain <= 0:
         return f"{line}, so this rule gains nothing."
@@ -132,7 +132,7 @@ def decision_as_json(decision: Decision) -> dict[str, Any]:
         "threshold": None if math.isinf(decision.threshold) else decision.threshold,
         "top": decision.policy.top,
         "cost_ratio": decision.policy.miss_cost,
-        "rows": decision.rows,
+        "rows": decision.total_weight,
         **_outcome_as_json(decision.outcome),
         "cost_standard_error": decision.cost_standard_error,
         "gain": decision.gain,

@@ -107,7 +107,7 @@ def conclusion_as_json(conclusion: Conclusion) -> dict[str, Any]:
         "result_name": best.score.name,
         **assumption_as_json(best.score, best.assumption),
         "best": best.parameters,
-        "level_with_best": [setting.parameters for setting in conclusion.level_with_best],
+        "level_with_best": [setting.parameters for setting in conclusion.same_mean_as_best],
         "corrected": vars(conclusion.corrected) if conclusion.corrected else None,
         "comparisons": [comparison_as_json(each) for each in conclusion.comparisons],
         "tied": [setting.parameters for setting in conclusion.tied],
@@ -154,7 +154,7 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
     its_score = f"{best.score.name} {mean_and_sd(best.results)}"
     if not conclusion.rivals and not best.parameters:
         return [f"One setting, with {its_score}."]
-    tied_exactly = conclusion.level_with_best
+    tied_exactly = conclusion.same_mean_as_best
     if tied_exactly:
         winners = [best, *tied_exactly]
         names = _short_list([setting_label(setting) for setting in winners])

@@ -52,7 +52,7 @@ class Decision:
     policy: Policy
     threshold: float  # infinite if no row is worth flagging
     flags: np.ndarray  # for each held-out entry
-    rows: float  # the number of held-out rows, or their total weight
+    total_weight: float  # of the held-out rows; without weights, their number
     outcome: Outcome
     cost_standard_error: float | None
     gain_standard_error: float | None
@@ -75,7 +75,7 @@ class Decision:
         if not self.outcome.flagged or not n_positive:
             return None
         share_among_flagged = self.outcome.caught / self.outcome.flagged
-        share_among_all = n_positive / self.rows
+        share_among_all = n_positive / self.total_weight
         return share_among_flagged / share_among_all
 
 
@@ -183,7 +183,7 @@ def _decision(
         policy,
         threshold,
         flags,
-        rows=float(_weights_counting_repeats_once(held_out).sum()),
+        total_weight=float(_weights_counting_repeats_once(held_out).sum()),
         outcome=_outcome(held_out, flags, policy.miss_cost),
         cost_standard_error=_standard_error_of_sum(held_out, costs),
         gain_standard_error=_standard_error_of_sum(held_out, gains),

@@ -110,7 +110,7 @@ def can_flag(held_out: Predictions) -> bool:
 
 def gains_sentence(held_out: Predictions, positive: str) -> str:
     decision = decide(held_out, Policy(top=TOP_SHARE))
-    share_flagged = decision.outcome.flagged / decision.rows
+    share_flagged = decision.outcome.flagged / decision.total_weight
     n_positives = decision.all.caught  # flagging all rows catches every positive
     share_caught = decision.outcome.caught / n_positives
     return (
