@@ -73,7 +73,7 @@ def command_job(
         program,
         meta={"rerun_of": record.uid},
         named_configs=as_texts(record.meta.get("named_configs")),
-        repeats=Recorded(config, command, options),
+        run_to_repeat=Recorded(config, command, options),
         layout=layout,
     )
 

@@ -70,7 +70,7 @@ def run_ordinary_jobs(
         yield from run_jobs(limited, store, workers, on_interrupted=on_interrupted)
 
 
-def notes_on_files(driver: Driver, subjects: Subjects) -> list[str]:
+def settle_trial_files(driver: Driver, subjects: Subjects) -> list[str]:
     """Put the trials' files where the program meant to write them. Returns notes for the user."""
     if not subjects.has_programs:
         return []

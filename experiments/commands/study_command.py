@@ -28,7 +28,7 @@ from experiments.commands.arguments import (
     add_workers,
     store_to_read,
 )
-from experiments.commands.driving import driving, notes_on_files
+from experiments.commands.driving import driving, settle_trial_files
 from experiments.config.names import counted
 from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
@@ -104,7 +104,7 @@ def _study_file(args: Namespace) -> int:
         )
         with driving(args, subjects, sweep, len(study.trials)) as driver:
             outcomes = driver.run(study.trials)
-    for note in notes_on_files(driver, subjects):
+    for note in settle_trial_files(driver, subjects):
         warn(note)
     results = study_results(outcomes, driver.store.read, study.scale)
     account = driver.account

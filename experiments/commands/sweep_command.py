@@ -26,7 +26,7 @@ from experiments.commands.arguments import (
     add_trust,
     add_workers,
 )
-from experiments.commands.driving import driving, notes_on_files
+from experiments.commands.driving import driving, settle_trial_files
 from experiments.commands.refitting import Winner, store_options, train, trained_lines
 from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
@@ -137,7 +137,7 @@ def _sweep(plan: Plan, args: Namespace, subjects: Subjects) -> Findings:
         pruner = Pruner(driver) if plan.prunes else None
         search(plan, driver.run, pruner)
     account = driver.account
-    notes = shortfall_lines(account, plan.size, plan.search) + notes_on_files(driver, subjects)
+    notes = shortfall_lines(account, plan.size, plan.search) + settle_trial_files(driver, subjects)
     more_fields = {}
     if pruner:
         notes += pruning_lines(account, pruner.watched)

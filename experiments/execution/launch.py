@@ -58,7 +58,7 @@ class Launch:
             self.environment["PATH"] = os.pathsep.join([str(self.channel), search_path])
 
     @contextmanager
-    def started(self, orders: dict[str, Any], has_input: bool) -> Iterator[None]:
+    def started(self, orders: dict[str, Any], inherits_stdin: bool) -> Iterator[None]:
         orders = orders | {"view": vars(self.view), "our_folders": OUR_FOLDERS}
         (self.channel / ORDERS).write_text(to_json(orders), encoding="utf-8")
         stamp = stamp_of(self.channel / ORDERS)  # just written, so its time is the start time
@@ -69,7 +69,7 @@ class Launch:
                 self._words(),
                 self._environment_with_probe(),
                 cwd=self.view.inside(self.layout.project),
-                stdin=None if has_input else subprocess.DEVNULL,
+                stdin=None if inherits_stdin else subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
             ) as self.tree,
@@ -161,12 +161,12 @@ def launched(
     folder: Path,
     output: Path,
     orders: dict[str, Any],
-    has_input: bool = False,
+    inherits_stdin: bool = False,
 ) -> Iterator[Launch]:
     """Start the command in a new `folder`. On leaving, end the command and remove the folder."""
     with ExitStack() as tidying:
         folder.mkdir()
         tidying.callback(shutil.rmtree, folder, ignore_errors=True)
         launch = Launch(program, layout, folder.resolve(), output)
-        tidying.enter_context(launch.started(orders, has_input))
+        tidying.enter_context(launch.started(orders, inherits_stdin))
         yield launch

@@ -100,7 +100,7 @@ class CommandJob:
     meta: dict[str, Any] = field(default_factory=dict)
     updates: dict[str, Any] = field(default_factory=dict)
     named_configs: Sequence[str] = ()
-    repeats: Recorded | None = None  # set if this job repeats a recorded run
+    run_to_repeat: Recorded | None = None  # set if this job repeats a recorded run
     layout: Layout | None = None  # its files; by default, the project as it is when the job starts
     needs: Sequence[Path] = ()  # files outside its layout, for a worker that cannot reach them
     sites: Sequence[str] = ()  # its interpreter's folders of packages, if they are known
@@ -111,7 +111,7 @@ class CommandJob:
     @property
     def config(self) -> dict[str, Any]:
         """As much of its config as is known before it runs."""
-        return self.repeats.config if self.repeats else self.updates
+        return self.run_to_repeat.config if self.run_to_repeat else self.updates
 
     @property
     def is_isolated(self) -> bool:

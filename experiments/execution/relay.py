@@ -40,7 +40,7 @@ class News:
     seen: Seen  # how much the client will have, once it has taken this in
 
     @property
-    def is_cut_short(self) -> bool:
+    def has_more_output(self) -> bool:
         """Whether `output` has reached the limit for one read, so that more may be waiting."""
         return len(self.output) == MOST_OUTPUT_BYTES
 

@@ -98,7 +98,7 @@ def _attempt(
         stop = trial.follow(stop_check)
         # Only a job that repeats a recorded run may be retried by import. A sweep has already
         # settled how its script starts, and all of its trials must start alike.
-        may_import = job.repeats and may_run_by_import(job.program, launch.exit_status)
+        may_import = job.run_to_repeat and may_run_by_import(job.program, launch.exit_status)
         if trial.has_no_run and may_import and not stop:
             return False
         trial.finish(stop)
@@ -107,18 +107,18 @@ def _attempt(
 
 def _orders(job: CommandJob, run_id: int, folder: Path) -> dict[str, Any]:
     recorded_settings = None
-    if job.repeats:
-        stored = leaves(unpickled(job.repeats.config))
+    if job.run_to_repeat:
+        stored = leaves(unpickled(job.run_to_repeat.config))
         # Pickled objects are left out, since only the program itself can build them.
         config = {key: value for key, value in stored.items() if not is_opaque(value)}
-        recorded_settings = vars(job.repeats) | {"config": config}
+        recorded_settings = vars(job.run_to_repeat) | {"config": config}
     return {
         "answers_questions": False,
         "run_id": run_id,
         "run_folder": str(folder),
         "updates": job.updates,
         "named_configs": list(job.named_configs),
-        "repeats": recorded_settings,
+        "run_to_repeat": recorded_settings,
         "seed_stand_ins": seed_stand_ins(job.config.get("seed")),
         "pruning": job.pruning,
     }
@@ -230,7 +230,7 @@ class _Trial:
         """The run's status, and its traceback if it has failed."""
         ending = self._recorder.ending
         # Where several runs are allowed, only the first is recorded.
-        may_make_several_runs = bool(self._job.program.script or self._job.repeats)
+        may_make_several_runs = bool(self._job.program.script or self._job.run_to_repeat)
         if self._has_more_runs and not may_make_several_runs:
             return "FAILED", [SEVERAL_RUNS]
         if stop:

@@ -195,7 +195,7 @@ def _needs_all_threads(job: AnyJob) -> bool:
 
     With fewer threads, its floating-point sums could round differently.
     """
-    if isinstance(job, Job) or job.repeats is None:
+    if isinstance(job, Job) or job.run_to_repeat is None:
         return False
     had_thread_limit = any(name in job.program.environment for name in THREAD_VARIABLES)
     return not had_thread_limit

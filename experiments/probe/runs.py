@@ -124,7 +124,7 @@ class RunTaker:
             self._answer_questions(experiment, request, create)  # never returns
 
         self._seed_stand_ins = orders["seed_stand_ins"]
-        run_to_repeat = orders["repeats"]
+        run_to_repeat = orders["run_to_repeat"]
         if run_to_repeat:
             request = self._as_recorded(experiment, request, create, run_to_repeat)
         else:

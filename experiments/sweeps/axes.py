@@ -46,7 +46,7 @@ def axis_from_value(key: str, value: Any) -> Axis:
     return [value]
 
 
-def ends_of(axis: Axis) -> list[Any]:
+def ends_or_values(axis: Axis) -> list[Any]:
     """A range's two ends, or all of a list."""
     return [axis.low, axis.high] if isinstance(axis, Range) else axis
 

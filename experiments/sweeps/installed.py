@@ -73,7 +73,7 @@ class InstalledSubject(Subject):
             basis=basis,
         )
 
-    def training_words(
+    def training_command(
         self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
     ) -> list[str]:
         program = experiment_program(self._experiment.path)

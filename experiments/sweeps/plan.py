@@ -23,7 +23,7 @@ from experiments.sweeps.axes import (
     Range,
     axis_from_text,
     axis_from_value,
-    ends_of,
+    ends_or_values,
     is_a_list_or_range,
 )
 from experiments.sweeps.median_rule import FEWEST_CURVES
@@ -69,7 +69,7 @@ class Plan:
 
     @property
     def first_setting(self) -> dict[str, Any]:
-        return {key: ends_of(axis)[0] for key, axis in self.axes.items()}
+        return {key: ends_or_values(axis)[0] for key, axis in self.axes.items()}
 
     @cached_property
     def id(self) -> str:

@@ -101,7 +101,7 @@ class ProgramSubject(Subject):
         }
         return Trial(self, values, config, named_configs, parameters, basis)
 
-    def training_words(
+    def training_command(
         self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
     ) -> list[str]:
         """The command for a sweep of this one setting.

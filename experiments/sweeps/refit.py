@@ -66,7 +66,7 @@ def refit_of(plan: Plan, best: Setting, store: FolderStore, options: Sequence[st
     trial = plan.subject.trial(updates, named_configs, best.parameters, keeps_extras=True)
     if _never_saves(trial):
         return None
-    words = plan.subject.training_words(updates, named_configs, options)
+    words = plan.subject.training_command(updates, named_configs, options)
     return Refit(trial, plan.id, command=" ".join(words))
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from experiments.analysis.ranking import Outcome
-from experiments.sweeps.axes import Axis, Range, ends_of
+from experiments.sweeps.axes import Axis, Range, ends_or_values
 from experiments.sweeps.plan import Plan
 from experiments.sweeps.pruning import Pruner
 from experiments.sweeps.trial import Trial
@@ -69,7 +69,7 @@ def _run_settings(
 def _settings_to_check(plan: Plan) -> Iterator[Values]:
     # Vary one key at a time first. That finds most faults without going through a whole grid.
     for key, axis in plan.axes.items():
-        for value in ends_of(axis):
+        for value in ends_or_values(axis):
             yield plan.first_setting | {key: value}
     if plan.search == "tpe":  # its settings are not known yet
         yield from islice(_combinations(plan), MOST_CHECKED_SETTINGS)
@@ -79,7 +79,7 @@ def _settings_to_check(plan: Plan) -> Iterator[Values]:
 
 def _combinations(plan: Plan) -> Iterator[Values]:
     """Every combination of the listed values and the ranges' ends."""
-    ends = [ends_of(axis) for axis in plan.axes.values()]
+    ends = [ends_or_values(axis) for axis in plan.axes.values()]
     for values in product(*ends):
         yield dict(zip(plan.axes, values, strict=True))
 

@@ -65,7 +65,7 @@ class Subject(ABC):
         """
 
     @abstractmethod
-    def training_words(
+    def training_command(
         self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
     ) -> list[str]:
         """The command that trains and saves one setting, as words quoted for a shell."""

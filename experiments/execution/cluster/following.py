@@ -317,7 +317,7 @@ def _take_replies(running: list[_Attempt], replies: dict[str, Reply]) -> bool:
         if attempt.outcome.done():  # a late reply would undo the finished record
             continue
         attempt.trial.record.take(reply)
-        has_more_output = reply.news is not None and reply.news.is_cut_short
+        has_more_output = reply.news is not None and reply.news.has_more_output
         if reply.shipment or has_more_output:
             has_more = True
     return has_more

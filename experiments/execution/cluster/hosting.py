@@ -109,7 +109,7 @@ class HostedTrial:
         self._interrupt = interrupt
         self._may_start = threading.Event()
         self._files: list[_File] | None = None  # once the record is finished
-        self._last_shipment = Shipment(pieces=[], following=None)
+        self._last_shipment = Shipment(pieces=[], next_start=None)
         self._is_fetched = threading.Event()
 
     def run(self, sent: Mapping[str, bytes]) -> Shipment:
@@ -124,7 +124,7 @@ class HostedTrial:
             self._raise_if_abandoned()
         files = self._finished_files()
         first_shipment = _shipment(files, start=Position())
-        if first_shipment.following is None:  # the whole record fits into it
+        if first_shipment.next_start is None:  # the whole record fits into it
             return first_shipment
         self._files = files
         self._wait_for(self._is_fetched)
@@ -139,7 +139,7 @@ class HostedTrial:
         news = self._news(order)
         sources = self._sources_named_in(news, order) if news else {}
         shipment = _shipment(self._files, order.received) if self._files else None
-        if shipment and shipment.following is None:  # the last shipment goes as the task's result
+        if shipment and shipment.next_start is None:  # the last shipment goes as the task's result
             self._last_shipment = shipment
             self._is_fetched.set()
             shipment = None
@@ -238,11 +238,11 @@ def _shipment(files: list[_File], start: Position) -> Shipment:
             is_at_end = opened.read(1) == b""
         pieces.append(Piece(file.place, file.is_shared, offset, content, is_at_end))
         if not is_at_end:
-            following = Position(n_files=number, n_bytes=offset + len(content))
-            return Shipment(pieces, following)
+            next_start = Position(n_files=number, n_bytes=offset + len(content))
+            return Shipment(pieces, next_start)
         room -= len(content)
         offset = 0
-    return Shipment(pieces, following=None)
+    return Shipment(pieces, next_start=None)
 
 
 def _write_copies(scratch: Path, sent: Mapping[str, bytes]) -> dict[str, str]:

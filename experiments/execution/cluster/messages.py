@@ -43,7 +43,7 @@ class Shipment(NamedTuple):
     """Part of a finished record, or all of it."""
 
     pieces: list[Piece]
-    following: Position | None  # where the next shipment starts; None if this is the last
+    next_start: Position | None  # where the next shipment starts; None if this is the last
 
 
 @dataclass(frozen=True)

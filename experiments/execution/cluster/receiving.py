@@ -30,7 +30,7 @@ class IncomingRecord:
         self._job = job
         self._store = store
         # The paths of the shared files that the store already has.
-        self._has_shared = shared_paths
+        self._shared_paths = shared_paths
         self._tidying = ExitStack()
         self._staging: Path | None = None
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
@@ -51,14 +51,14 @@ class IncomingRecord:
                 self._store.create()
                 for place, content in reply.sources.items():
                     self._store.keep_file(_shared_place(place), content)
-                    self._has_shared.add(place)
+                    self._shared_paths.add(place)
                 self.run_id = take_in(reply.news, self._store, self.run_id)
                 self.seen = reply.news.seen
         if reply.shipment:
             self.take_shipment(reply.shipment)
 
     def take_shipment(self, shipment: Shipment) -> None:
-        is_last_shipment = shipment.following is None
+        is_last_shipment = shipment.next_start is None
         if self.run_id is None and is_last_shipment:
             self._add_whole(shipment.pieces)
             return
@@ -69,7 +69,7 @@ class IncomingRecord:
             (self._folder / JOURNAL).unlink(missing_ok=True)
         for piece in shipment.pieces:
             persistently(functools.partial(self._write, piece))
-        next_position = shipment.following
+        next_position = shipment.next_start
         if next_position:
             self.received = next_position
 
@@ -91,7 +91,7 @@ class IncomingRecord:
         own = {piece.place: piece.content for piece in pieces if not piece.is_shared}
         shared = {piece.place: piece.content for piece in pieces if piece.is_shared}
         self.run_id = int(self._store.adopt(own, shared).id)
-        self._has_shared.update(shared)
+        self._shared_paths.update(shared)
 
     def _write(self, piece: Piece) -> None:
         """Add the piece to a staged file, and move that file into place once it is whole."""
@@ -110,7 +110,7 @@ class IncomingRecord:
         target.parent.mkdir(parents=True, exist_ok=True)
         os.replace(staged, target)
         if piece.is_shared:
-            self._has_shared.add(piece.place)
+            self._shared_paths.add(piece.place)
 
 
 def _shared_place(place: str) -> str:

@@ -139,14 +139,14 @@ class _SparingStore(FolderStore):
 
     def __init__(self, path: Path, shared_paths: frozenset[str]) -> None:
         super().__init__(path)
-        self._has_shared = shared_paths  # the store paths of the files that the client has
+        self._shared_paths = shared_paths  # the store paths of the files that the client has
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         self.create()
         kept = []
         for name, md5 in sources:
             stored_as = f"_sources/{stored_name(name, md5)}"
-            if stored_as in self._has_shared:
+            if stored_as in self._shared_paths:
                 kept.append([name, stored_as])
             else:
                 kept += super().keep_sources(base, [(name, md5)])
