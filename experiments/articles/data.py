@@ -76,7 +76,7 @@ def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
     if not options.drop_duplicates:
         return data
     must_match_in_every_column = options.drop_duplicates == "whole"
-    return data.without_duplicates(only_copies=must_match_in_every_column)
+    return data.without_duplicates(only_exact=must_match_in_every_column)
 
 
 def _find_hr_columns(table: Table) -> dict[int, str]:

@@ -74,7 +74,7 @@ class Evaluation:
         positive = self.scoring.positive
         return Predictions(
             labels=data.labels,
-            row=data.numbers_of(rows),
+            row=data.row_numbers_of(rows),
             fold=np.repeat(fold_numbers, fold_sizes),
             actual=data.y[rows],
             predicted=np.concatenate([fold.predicted for fold in self.folds]),

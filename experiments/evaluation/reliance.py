@@ -105,9 +105,9 @@ def _likely_features(evaluation: Evaluation) -> list[int]:
     shuffled_rows = generator(0, "likely features").permutation(len(data.y))
     rows = shuffled_rows[:SHUFFLED_ROWS]
     target = comparable_target(data, rows)
-    mean_gaps = []
+    mean_distances = []
     for values in data.X[rows].T:
         neighbours = neighbours_by(values, target, has_classes=bool(data.labels))
-        mean_gaps.append(neighbours.gaps.mean())
-    smallest_gap_first = np.argsort(mean_gaps)
-    return smallest_gap_first[:MOST_SHUFFLED_WITHOUT_IMPORTANCES].tolist()
+        mean_distances.append(neighbours.distances.mean())
+    nearest_first = np.argsort(mean_distances)
+    return nearest_first[:MOST_SHUFFLED_WITHOUT_IMPORTANCES].tolist()

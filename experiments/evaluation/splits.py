@@ -104,7 +104,7 @@ def _test_rows_digest(splits: list[Split]) -> str:
 
 
 def _target_digest(data: Dataset) -> str:
-    row_numbers = data.numbers_of(np.arange(len(data.y)))
+    row_numbers = data.row_numbers_of(np.arange(len(data.y)))
     digest = hashlib.sha256(json.dumps(data.labels).encode())
     digest.update(row_numbers.astype("<f8").data)
     digest.update(data.y.astype("<f8").data)

@@ -5,7 +5,7 @@ table starts. The table is instead taken to be the last run of lines that hold n
 """
 
 from experiments.config.table_keys import MISSING_WORDS
-from experiments.tables.header_rows import MOST_EXTRA_ROWS, is_rule
+from experiments.tables.header_rows import MOST_EXTRA_ROWS, is_divider_line
 from experiments.tables.numbers import is_simple_number
 
 _NEGLIGIBLE_SHARE = 0.1  # rows of numbers must be more than this share of all rows to be a table
@@ -52,7 +52,7 @@ def find_start(rows: _Rows, n_header_rows: int | None) -> int | None:
     return start
 
 
-def n_short_rows_of_words(rows: _Rows, n_names: int) -> int:
+def n_short_rows_of_text(rows: _Rows, n_names: int) -> int:
     """How many of the first rows have fewer cells than there are names, and hold no number.
 
     Such a row may give the units of only some of the columns.
@@ -86,7 +86,7 @@ def _index_of_names(rows: _Rows, first_data: int) -> int | None:
         # R writes row names as a first column, and gives that column no header.
         lacks_one_name = n_names == width - 1 and index == first_data - 1
         has_enough_names = n_names == width or lacks_one_name
-        if has_enough_names and not is_rule(rows[index]):
+        if has_enough_names and not is_divider_line(rows[index]):
             return index
     has_only_numbers = _n_text_cells(rows[-1]) == 0
     return first_data if has_only_numbers else None

@@ -46,14 +46,14 @@ class Dataset:
     days: dict[str, np.ndarray] = field(default_factory=dict)
     # Whether the user listed the features with `features=`. If so, the `group` or `time` column is
     # a feature too when it is in that list.
-    features_are_named: bool = False
+    features_are_listed: bool = False
 
     @property
     def training_table_rows(self) -> np.ndarray:
         """The indices of the rows that are not from `test_data`. These train a final model."""
         return np.arange(len(self.y) - self.n_test_rows)
 
-    def numbers_of(self, rows: np.ndarray) -> np.ndarray:
+    def row_numbers_of(self, rows: np.ndarray) -> np.ndarray:
         """The row numbers in the file, counted from 1, of the rows at these indices."""
         return rows + 1 if self.row_numbers is None else self.row_numbers[rows]
 
@@ -114,9 +114,9 @@ class Dataset:
         rows = pd.DataFrame(np.column_stack([self.X, *others]), copy=False)
         return rows.duplicated().to_numpy()
 
-    def without_duplicates(self, only_copies: bool = False) -> Self:
-        """Drop duplicate rows. With `only_copies`, a duplicate must match in every column."""
-        is_dropped = self.is_exact_duplicate if only_copies else self.is_duplicate
+    def without_duplicates(self, only_exact: bool = False) -> Self:
+        """Drop duplicate rows. With `only_exact`, a duplicate must match in every column."""
+        is_dropped = self.is_exact_duplicate if only_exact else self.is_duplicate
         if not is_dropped.any():
             return self
         note = f"Dropped {counted(int(is_dropped.sum()), 'duplicate row')}."

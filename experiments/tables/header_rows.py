@@ -35,7 +35,7 @@ def count_extra_header_rows(rows: _Rows, missing_words: set[str]) -> int:
     n_spare_rows = len(rows) - _FEWEST_NUMBERS  # enough rows must remain to compare with
     n_candidates = min(MOST_EXTRA_ROWS, n_spare_rows)
     for index in range(n_candidates):
-        if is_rule(rows[index]):
+        if is_divider_line(rows[index]):
             continue
         # The next rows may belong to the header too, so each column's type is judged from `body`.
         next_rows = rows[index + 1 : n_candidates]
@@ -46,7 +46,7 @@ def count_extra_header_rows(rows: _Rows, missing_words: set[str]) -> int:
     return max(n_candidates, 0)
 
 
-def is_rule(row: list[str]) -> bool:
+def is_divider_line(row: list[str]) -> bool:
     """Whether the row is a line of dashes, or the like."""
     return all(_RULE.fullmatch(cell.strip()) for cell in row if cell.strip())
 

@@ -5,8 +5,8 @@ from itertools import islice
 
 from experiments.config.names import counted
 from experiments.config.table_keys import SEPARATOR_NAMES
-from experiments.tables.aligned import find_start, n_short_rows_of_words, without_label
-from experiments.tables.header_rows import count_extra_header_rows, is_rule
+from experiments.tables.aligned import find_start, n_short_rows_of_text, without_label
+from experiments.tables.header_rows import count_extra_header_rows, is_divider_line
 from experiments.tables.numbers import is_simple_number
 from experiments.tables.rows import Row, filled_rows, trimmed
 from experiments.tables.separators import find_separator
@@ -151,7 +151,7 @@ def _refuse_extra_header_rows(table: Table, header: Row, body: list[Row]) -> Non
     rows = [row.cells for row in body]
     n_extra = count_extra_header_rows(rows, table.options.missing_words)
     if table.separator == " ":
-        n_extra = max(n_extra, n_short_rows_of_words(rows, n_names=len(header.cells)))
+        n_extra = max(n_extra, n_short_rows_of_text(rows, n_names=len(header.cells)))
     if n_extra == 0:
         return
     second = body[0]  # the table's second row, just under the names
@@ -179,7 +179,7 @@ def _could_be_names(cells: list[str], width: int) -> bool:
     names = [cell.strip() for cell in trimmed(cells)]
     are_different = len(set(names)) == len(names)
     has_enough_names = len(names) == width and all(names[1:])
-    return has_enough_names and are_different and not is_rule(names)
+    return has_enough_names and are_different and not is_divider_line(names)
 
 
 def _note_skipped_rows(table: Table, skipped: list[Row]) -> None:

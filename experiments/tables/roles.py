@@ -17,7 +17,7 @@ class Roles:
     time: int | None
     weights: int | None
     features: list[int]
-    features_are_named: bool  # False for features=all
+    features_are_listed: bool  # False for features=all
     beside_all: set[int]  # the columns listed after `all`, such as year in features=[all,year]
     dropped: set[int]
     dates: set[int]
@@ -32,7 +32,7 @@ class Roles:
 
     def is_named(self, position: int) -> bool:
         """Whether the config names this column. A named column is never dropped as a row id."""
-        if self.features_are_named:
+        if self.features_are_listed:
             return True
         return position in self.beside_all or position in self.categorical or position in self.dates
 
@@ -51,9 +51,9 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
     categorical = set(_positions(table, options.categorical, "categorical"))
     dates = set(_positions(table, options.dates, "dates"))
 
-    features_are_named = not _asks_for_all(table, options.features)
+    features_are_listed = not _asks_for_all(table, options.features)
     beside_all = set()
-    if features_are_named:
+    if features_are_listed:
         features = _positions(table, options.features, "features")
     else:
         further_names = as_list(options.features)[1:]  # the first item is "all"
@@ -73,7 +73,7 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
         time=time,
         weights=weights,
         features=features,
-        features_are_named=features_are_named,
+        features_are_listed=features_are_listed,
         beside_all=beside_all,
         dropped=dropped,
         dates=dates,

@@ -46,7 +46,7 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
     if len(rows) == 0:
         raise InputError(f"{path} has no row with a value of {data.target!r} to test on")
     note = f"The last {len(rows):,} rows are those of {path}."
-    training_row_numbers = data.numbers_of(data.training_table_rows)
+    training_row_numbers = data.row_numbers_of(data.training_table_rows)
     return replace(
         data,
         X=np.vstack([data.X, X[rows]]),

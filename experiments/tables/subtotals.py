@@ -35,13 +35,15 @@ class _Runs(NamedTuple):
     stops: np.ndarray
 
 
-def find_subtotals(numbers: Numbers, is_left: np.ndarray, has_word: np.ndarray) -> list[Subtotal]:
+def find_subtotals(
+    numbers: Numbers, is_remaining: np.ndarray, has_word: np.ndarray
+) -> list[Subtotal]:
     """The rows that are the sum of their neighbours, and not by accident.
 
-    Only the rows that `is_left` marks are looked at: those that have a number and are not already
-    known to be totals. `has_word` marks the worded rows.
+    Only the rows that `is_remaining` marks are looked at: those that have a number and are not
+    already known to be totals. `has_word` marks the worded rows.
     """
-    rows = np.flatnonzero(is_left)
+    rows = np.flatnonzero(is_remaining)
     filled = {position: np.nan_to_num(values[rows]) for position, values in numbers.items()}
     amounts = {position: values for position, values in filled.items() if _are_amounts(values)}
     n_tries = 2 * _COLUMNS_TO_SEARCH * len(rows)  # each row has two runs: above and below

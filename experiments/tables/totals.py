@@ -5,8 +5,8 @@ are called the parts. That holds for a grand total, and for all the groups' subt
 Totals at several levels add up to a multiple of the parts' sum. A word such as Total in the label
 is no proof by itself, but with such a word the sums need to match only roughly.
 
-Totals are found in rounds. `is_left` marks the rows that have a number and that no earlier round
-took for totals.
+Totals are found in rounds. `is_remaining` marks the rows that have a number and that no earlier
+round took for totals.
 """
 
 from collections import defaultdict
@@ -78,19 +78,19 @@ class _Match(NamedTuple):
 
 def find_totals(all_labels: list[Labels], numbers: Numbers) -> list[Totals]:
     """The sets of rows that are totals. Each set is taken out before the next is looked for."""
-    is_left = have_a_number(numbers)
+    is_remaining = have_a_number(numbers)
     found = []
     for _ in range(_MOST_ROUNDS):
-        amounts = _amounts(numbers, is_left)
+        amounts = _amounts(numbers, is_remaining)
         n_tries = len(all_labels) * len(amounts)
         candidates: list[Totals] = []
         for labels in all_labels:
-            candidates += _totals_by(labels, amounts, is_left, n_tries)
+            candidates += _totals_by(labels, amounts, is_remaining, n_tries)
         if not candidates:
             break
-        best = max(candidates, key=partial(_merit, is_left=is_left))
+        best = max(candidates, key=partial(_merit, is_remaining=is_remaining))
         found.append(best)
-        is_left = is_left & ~best.is_total
+        is_remaining = is_remaining & ~best.is_total
     return found
 
 
@@ -100,11 +100,11 @@ def have_a_number(numbers: Numbers) -> np.ndarray:
     return ~np.all(is_missing, axis=0)
 
 
-def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
-    """The columns that are mostly positive, with 0 for missing numbers and outside `is_left`."""
+def _amounts(numbers: Numbers, is_remaining: np.ndarray) -> Numbers:
+    """The columns that are mostly positive, with 0 for missing numbers and for totals."""
     amounts = {}
     for position, values in numbers.items():
-        filled = np.where(is_left & np.isfinite(values), values, 0.0)
+        filled = np.where(is_remaining & np.isfinite(values), values, 0.0)
         with np.errstate(over="ignore", invalid="ignore"):
             sum_with_signs = filled.sum()
             sum_without_signs = np.abs(filled).sum()
@@ -114,14 +114,14 @@ def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
 
 
 def _totals_by(
-    labels: Labels, amounts: Numbers, is_left: np.ndarray, n_tries: int
+    labels: Labels, amounts: Numbers, is_remaining: np.ndarray, n_tries: int
 ) -> Iterator[Totals]:
     """The sets of rows, each with one label, whose numbers add up to those of the other rows.
 
     `n_tries` is how many combinations of a `Labels` and a column this round tests. The more there
     are, the likelier an accidental match is.
     """
-    counts = np.bincount(labels.codes, weights=is_left)
+    counts = np.bincount(labels.codes, weights=is_remaining)
     matches_by_code = defaultdict(list)
     for position, values in amounts.items():
         sums = np.bincount(labels.codes, weights=values)
@@ -130,7 +130,7 @@ def _totals_by(
         for code in np.flatnonzero(is_large_enough).tolist():
             has_word = code in labels.worded_codes
             tolerance = _TOLERANCE_WITH_WORD if has_word else _TOLERANCE_WITHOUT_WORD
-            n_others = np.count_nonzero(is_left) - counts[code]
+            n_others = np.count_nonzero(is_remaining) - counts[code]
             for multiple in _possible_multiples(counts[code], n_others):
                 sum_of_others = whole - sums[code]
                 gap = abs(sums[code] - multiple * sum_of_others)
@@ -143,7 +143,7 @@ def _totals_by(
         if totals.has_word:
             yield totals
             continue
-        is_part = is_left & ~totals.is_total
+        is_part = is_remaining & ~totals.is_total
         chance_in_any_try = n_tries * _chance_of_accident(matches, amounts, is_part)
         if chance_in_any_try < NEGLIGIBLE_CHANCE:
             yield totals
@@ -186,6 +186,6 @@ def step_of(values: np.ndarray) -> float:
     return float(common_divisor / scale)
 
 
-def _merit(totals: Totals, is_left: np.ndarray) -> tuple[bool, int]:
+def _merit(totals: Totals, is_remaining: np.ndarray) -> tuple[bool, int]:
     """A sort key: sets with a word for total rank highest, then sets with more rows."""
-    return totals.has_word, int(np.count_nonzero(totals.is_total & is_left))
+    return totals.has_word, int(np.count_nonzero(totals.is_total & is_remaining))

@@ -93,23 +93,23 @@ def _findings(
     table: Table, all_labels: list[Labels], numbers: Numbers, has_word: np.ndarray
 ) -> list[_Finding]:
     findings = []
-    is_left = have_a_number(numbers)  # rows are taken out as they are found to be totals
+    is_remaining = have_a_number(numbers)  # rows are taken out as they are found to be totals
     # "East Total" and "West Total" are different labels. To check such rows as one set, add a
     # made-up column of labels, whose code is 1 in worded rows and 0 in the rest.
     by_word = Labels(has_word.astype(np.intp), worded_codes={1}, position=NO_COLUMN)
     for totals in find_totals([*all_labels, by_word], numbers):
-        n_totals = int(np.count_nonzero(totals.is_total & is_left))
+        n_totals = int(np.count_nonzero(totals.is_total & is_remaining))
         rows = counted(n_totals, "row")
         name = table.names[totals.summed]
         multiple = _MULTIPLE_IN_WORDS[totals.multiple]
         evidence = f"{name} in {rows} comes to {multiple}its sum in all the others"
         labels = None if totals.labels is by_word else totals.labels
         findings.append(_Finding(totals.is_total, evidence, labels))
-        is_left &= ~totals.is_total
+        is_remaining &= ~totals.is_total
 
-    n_rows = len(is_left)
+    n_rows = len(is_remaining)
     is_short = n_rows <= _MOST_ROWS_FOR_SUBTOTALS
-    subtotals = find_subtotals(numbers, is_left, has_word) if is_short else []
+    subtotals = find_subtotals(numbers, is_remaining, has_word) if is_short else []
     if subtotals:
         subtotal_rows = [subtotal.row for subtotal in subtotals]
         is_total = np.zeros(n_rows, bool)

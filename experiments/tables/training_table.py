@@ -141,7 +141,7 @@ def to_dataset(
         dropped=[table.names[position] for position in sorted(roles.dropped)],
         date_columns=[table.names[position] for position in date_positions],
         days=_days(decoder, frame, date_positions),
-        features_are_named=roles.features_are_named,
+        features_are_listed=roles.features_are_listed,
     )
     return _without_unwanted_repeats(data, options.drop_duplicates), frame
 
@@ -150,7 +150,7 @@ def _without_unwanted_repeats(data: Dataset, drop_duplicates: bool | str) -> Dat
     if not drop_duplicates:
         return data
     if drop_duplicates == "whole":
-        return data.without_duplicates(only_copies=True)
+        return data.without_duplicates(only_exact=True)
     kept = data.without_duplicates()
     differs_outside_features = data.is_duplicate & ~data.is_exact_duplicate
     n_differing = int(differs_outside_features.sum())
@@ -288,7 +288,7 @@ def _days(decoder: Decoder, frame: pd.DataFrame, positions: list[int]) -> dict[s
 
 def _notes_on_unused_time(decoder: Decoder, frame: pd.DataFrame, roles: Roles) -> list[str]:
     """A note if `time=` has taken its column out of the features."""
-    if roles.time is None or roles.features_are_named:
+    if roles.time is None or roles.features_are_listed:
         return []
     if roles.time in roles.dropped or roles.time in roles.candidates():
         return []

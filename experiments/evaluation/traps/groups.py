@@ -136,9 +136,9 @@ def _are_alike(suspect: Suspect, data: Dataset) -> bool:
     rows = np.random.default_rng(0).permutation(len(data.y))[:MOST_ROWS]
     target = comparable_target(data, rows)
     neighbours = neighbours_by(suspect.values[rows], target, has_classes=bool(data.labels))
-    gaps = neighbours.gaps[neighbours.is_tied]
-    if len(gaps) < FEWEST_PAIRS:
+    distances = neighbours.distances[neighbours.is_tied]
+    if len(distances) < FEWEST_PAIRS:
         return False
-    margin = ALIKE_STANDARD_ERRORS * gaps.std() / len(gaps) ** 0.5
-    upper_bound = gaps.mean() + margin
-    return bool(upper_bound < ALIKE_SHARE * neighbours.chance_gap)
+    margin = ALIKE_STANDARD_ERRORS * distances.std() / len(distances) ** 0.5
+    upper_bound = distances.mean() + margin
+    return bool(upper_bound < ALIKE_SHARE * neighbours.chance_distance)

@@ -150,18 +150,17 @@ def _gives_away(
         # Even if the column separates the classes perfectly, neighbours differ at each border.
         n_borders = n_classes - 1
 
-    target_differences = neighbours.gaps[is_counted]
-    chance_difference = neighbours.chance_gap  # the mean target difference of two random rows
-    n_pairs = len(target_differences)
+    distances = neighbours.distances[is_counted]
+    n_pairs = len(distances)
     fewest_pairs = max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x))
     if n_pairs < fewest_pairs:
         return False
     fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_PER_BORDER * n_borders
-    chance_changes = n_pairs * chance_difference  # class changes in a random order
+    chance_changes = n_pairs * neighbours.chance_distance  # class changes in a random order
     if has_classes and chance_changes < fewest_changes:
         return False
-    variation_left = target_differences.sum() - n_borders
-    most_variation_left = MOST_UNEXPLAINED_BY_COLUMN * n_pairs * chance_difference
+    variation_left = distances.sum() - n_borders
+    most_variation_left = MOST_UNEXPLAINED_BY_COLUMN * n_pairs * neighbours.chance_distance
     return bool(variation_left <= most_variation_left)
 
 

@@ -19,8 +19,8 @@ class Neighbours(NamedTuple):
     first: np.ndarray  # each pair's first row
     second: np.ndarray
     is_tied: np.ndarray  # whether the two have the same value in the column
-    gaps: np.ndarray  # the squared difference of their targets, or whether their classes differ
-    chance_gap: float  # the mean gap between two rows drawn at random
+    distances: np.ndarray  # their targets' squared difference, or whether their classes differ
+    chance_distance: float  # the mean distance between two rows drawn at random
 
 
 def comparable_target(data: Dataset, rows: np.ndarray) -> np.ndarray:
@@ -47,10 +47,10 @@ def neighbours_by(x: np.ndarray, target: np.ndarray, has_classes: bool) -> Neigh
     is_tied = x[first] == x[second]
     sorted_target = target[order]
     if has_classes:
-        gaps = np.diff(sorted_target) != 0
-        chance_gap = variation(target, has_classes)  # the chance that two rows' classes differ
+        distances = np.diff(sorted_target) != 0
+        chance_distance = variation(target, has_classes)  # the chance that two rows' classes differ
     else:
         differences = np.diff(sorted_target.astype(float))
-        gaps = np.square(differences)
-        chance_gap = 2 * float(sorted_target.var())  # the variance of two rows' difference
-    return Neighbours(first, second, is_tied, gaps, chance_gap)
+        distances = np.square(differences)
+        chance_distance = 2 * float(sorted_target.var())  # the variance of two rows' difference
+    return Neighbours(first, second, is_tied, distances, chance_distance)

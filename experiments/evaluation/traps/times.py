@@ -90,7 +90,7 @@ def _advice(
     """The data as split by this column, and the settings for that; None if it cannot be split."""
     settings = [setting("time", name)]
     is_a_number_feature = name in timed.names and name not in timed.date_columns
-    if is_a_number_feature and not timed.features_are_named:
+    if is_a_number_feature and not timed.features_are_listed:
         # `time` takes its column out of the features. Keep it, so that a model can follow a trend.
         settings.append(setting("features", ["all", name]))
     other_settings = further_settings(timed, options)
