@@ -13,11 +13,11 @@ TEST = np.arange(150, N_ROWS)
 PLANS = ["a", "b", "c"]
 
 
-def made_up_dataset(labels=None, has_plan=False, is_weighted=False, x_name="x"):
+def made_up_dataset(labels=None, plan_is_categorical=False, is_weighted=False, x_name="x"):
     """A Dataset whose target depends on both of its columns, `x` and `plan`.
 
-    Without `labels`, the target is a number. With `has_plan`, the column `plan` holds categories.
-    Otherwise it holds their codes, as plain numbers.
+    Without `labels`, the target is a number. Unless `plan_is_categorical`, the column `plan` holds
+    its categories' codes as plain numbers.
     """
     random = np.random.default_rng(0)
     x = random.normal(size=N_ROWS)
@@ -27,7 +27,7 @@ def made_up_dataset(labels=None, has_plan=False, is_weighted=False, x_name="x"):
     weights = np.where(y > 0.5, 5.0, 1.0) if is_weighted else None
     if labels:
         y = pd.qcut(y, len(labels), labels=False)  # the codes of classes of equal sizes
-    columns = [Column(x_name), Column("plan", categories=PLANS if has_plan else None)]
+    columns = [Column(x_name), Column("plan", categories=PLANS if plan_is_categorical else None)]
     X = np.column_stack([x, plan])
     return Dataset("made up", columns, X, "y", y, labels, weights=weights)
 

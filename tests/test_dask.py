@@ -286,7 +286,7 @@ def test_a_trial_that_crashes_its_worker_is_tried_twice_and_only_it_fails(cli, o
             while not Path(MEETING, "started 1").exists():
                 time.sleep(0.05)
             Path(MEETING, f"crash {os.getpid()}").touch()
-            os.kill(int(os.environ["WORKERS_PROCESS_ID"]), 9)  # SIGKILL
+            os.kill(int(os.environ["WORKER_PROCESS_ID"]), 9)  # SIGKILL
         # Trial 1 sleeps 3 s on its second try. If trial 2 were on the same worker then,
         # it would have time to kill that worker, and trial 1 would fail too.
         time.sleep(600 if is_first_try or n == 2 else 3)

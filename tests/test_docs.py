@@ -228,7 +228,7 @@ def test_the_examples_run_and_print_what_is_shown(page, type_in, capsys):
         elif block.language == "text":
             assert_was_printed(block.text, printed)
         elif block.text.startswith("python3 -m venv"):
-            printed += follow_install_line(block.text.strip(), type_in)
+            printed = follow_install_line(block.text.strip(), type_in)
         else:
             printed = follow_shell_block(block.text, type_in)
 

@@ -101,8 +101,8 @@ def test_a_seeded_guesser_gives_the_same_outputs_as_when_fitted_on_codes(labels)
 
 def test_labels_and_codes_give_the_same_outputs_to_the_last_digit():
     estimator = make_pipeline(StandardScaler(), LogisticRegression())
-    on_codes = our_outputs(estimator, made_up_dataset([0, 1], has_plan=True))
-    on_labels = our_outputs(estimator, made_up_dataset(WORDS, has_plan=True))
+    on_codes = our_outputs(estimator, made_up_dataset([0, 1], plan_is_categorical=True))
+    on_labels = our_outputs(estimator, made_up_dataset(WORDS, plan_is_categorical=True))
     assert on_labels.tolist() == on_codes.tolist()
 
 

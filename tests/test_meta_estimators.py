@@ -31,7 +31,7 @@ import mlcore
 from experiments.tables.columns import Column
 
 LABELS = ["no", "yes"]
-# `made_up_dataset` has the columns "x" and "plan". If `has_plan` is true, "plan" is categorical.
+# `made_up_dataset` has the columns "x" and "plan".
 COLUMNS_BY_NAME = make_column_transformer((OneHotEncoder(), ["plan"]), ("passthrough", ["x"]))
 
 
@@ -143,13 +143,13 @@ def test_a_member_that_declines_routed_weights_is_refused():
     [*WRAPPERS, (OneVsRestClassifier, LogisticRegression, LABELS)],
 )
 def test_a_member_picks_its_columns_by_name(wrap, model_class, labels):
-    data = made_up_dataset(labels, has_plan=True)
+    data = made_up_dataset(labels, plan_is_categorical=True)
     estimator = wrap(make_pipeline(COLUMNS_BY_NAME, model_class()))
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
 def test_members_that_need_different_columns_each_get_their_own():
-    data = made_up_dataset(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, plan_is_categorical=True)
     members = [make_pipeline(COLUMNS_BY_NAME, LogisticRegression()), KNeighborsClassifier()]
     outputs_by_member = [our_outputs(member, data) for member in members]
     assert our_outputs(voting(*members), data) == pytest.approx(np.mean(outputs_by_member, axis=0))
@@ -158,12 +158,14 @@ def test_members_that_need_different_columns_each_get_their_own():
 def test_members_that_need_different_columns_are_refused_in_a_search():
     mixed = voting(make_pipeline(COLUMNS_BY_NAME, LogisticRegression()), KNeighborsClassifier())
     with pytest.raises(mlcore.InputError, match="KNeighborsClassifier does not take"):
-        our_fit(GridSearchCV(mixed, param_grid={}), made_up_dataset(LABELS, has_plan=True))
+        our_fit(
+            GridSearchCV(mixed, param_grid={}), made_up_dataset(LABELS, plan_is_categorical=True)
+        )
 
 
 @pytest.mark.parametrize("function", [pd.get_dummies, lambda frame: frame[["x"]]])
 def test_a_transformer_gets_a_data_frame_even_without_scikit_learn_tags(function):
-    data = made_up_dataset(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, plan_is_categorical=True)
     estimator = make_pipeline(FunctionTransformer(function), LogisticRegression())
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
@@ -180,7 +182,7 @@ def test_an_encoder_gets_all_categories_even_beyond_the_255_that_boosting_takes(
 
 
 def test_a_selector_that_drops_the_categories_is_not_mistaken_for_an_encoder():
-    data = made_up_dataset(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, plan_is_categorical=True)
     put_gaps_in_x(data)
     forest = mlcore.RandomForestClassifier(n_estimators=5)
     estimator = make_pipeline(SelectFromModel(forest, max_features=1), LogisticRegression())
@@ -193,7 +195,7 @@ def test_a_selector_that_drops_the_categories_is_not_mistaken_for_an_encoder():
     ids=["model", "step"],
 )
 def test_the_candidates_of_a_search_get_columns_that_they_accept(grid):
-    data = made_up_dataset(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, plan_is_categorical=True)
     put_gaps_in_x(data)
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
     pipeline = Pipeline([("first", "passthrough"), ("model", boosting)])
@@ -204,7 +206,7 @@ def test_the_candidates_of_a_search_get_columns_that_they_accept(grid):
 def test_a_stack_that_passes_its_input_through_gets_numbers():
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
     estimator = stacking(boosting).set_params(passthrough=True)
-    data = made_up_dataset(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, plan_is_categorical=True)
     put_gaps_in_x(data)
     assert np.isfinite(our_outputs(estimator, data)).all()
 
@@ -218,7 +220,7 @@ def test_missing_values_reach_the_imputer_of_a_member():
 
 
 def test_a_model_that_takes_only_codes_of_categories_gets_one_hot_columns():
-    data = made_up_dataset(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, plan_is_categorical=True)
     data.X[:, 0] = data.X[:, 0] > 0  # 0 or 1, so that x is a valid code too
     one_hot = pd.get_dummies(frame_of(data), dtype=float)
     expected = direct_outputs(CategoricalNB(), data, X=one_hot)
@@ -239,20 +241,20 @@ def native_classifier(request):
 
 
 def test_a_model_that_takes_categories_gets_them(native_classifier):
-    fitted = our_fit(native_classifier, made_up_dataset(LABELS, has_plan=True)).estimator
+    fitted = our_fit(native_classifier, made_up_dataset(LABELS, plan_is_categorical=True)).estimator
     assert list(fitted.feature_names_in_) == ["x", "plan"]
 
 
 def test_a_model_that_takes_categories_matches_a_direct_fit_despite_an_odd_column_name(
     native_classifier,
 ):
-    oddly_named = made_up_dataset(LABELS, has_plan=True, x_name='x: "size" [m], <2')
-    expected = direct_outputs(native_classifier, made_up_dataset(LABELS, has_plan=True))
+    oddly_named = made_up_dataset(LABELS, plan_is_categorical=True, x_name='x: "size" [m], <2')
+    expected = direct_outputs(native_classifier, made_up_dataset(LABELS, plan_is_categorical=True))
     assert our_outputs(native_classifier, oddly_named) == pytest.approx(expected)
 
 
 def test_xgboost_gets_one_hot_columns_unless_it_enables_categories():
     booster = pytest.importorskip("xgboost").XGBClassifier(n_estimators=2, enable_categorical=False)
-    data = made_up_dataset(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, plan_is_categorical=True)
     encoded = our_fit(booster, data).encode(data.X[TEST])
     assert encoded.shape == (len(TEST), 4)  # x, and a column for each of the three plans

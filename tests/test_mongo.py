@@ -5,7 +5,7 @@ from pathlib import Path
 import gridfs
 from conftest import ROOT, edit_json, read_json, run, wait_for
 from mongo_contents import dump
-from warm_workers import run_hr_with_others, warm_context
+from warm_workers import run_hr_forest_after_barrier, warm_context
 
 from mlcore.metrics import CLASSIFICATION_SCORES
 
@@ -99,7 +99,9 @@ def test_twenty_runs_at_once_are_each_copied_whole(mongod):
     processes = []
     for seed in range(n_runs):
         line = f"hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}"
-        process = context.Process(target=run_hr_with_others, args=(line, barrier, stderr_path))
+        process = context.Process(
+            target=run_hr_forest_after_barrier, args=(line, barrier, stderr_path)
+        )
         processes.append(process)
     for process in processes:
         process.start()

@@ -7,4 +7,4 @@ from warm_processes import trials_started_by, warm_popen
 trials_started_by(warm_popen).start()
 
 # Such a trial is the server's descendant, so it cannot find its worker with os.getppid().
-os.environ["WORKERS_PROCESS_ID"] = str(os.getpid())
+os.environ["WORKER_PROCESS_ID"] = str(os.getpid())

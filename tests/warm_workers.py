@@ -25,7 +25,7 @@ def warm_context():
     return multiprocessing.get_context("forkserver")
 
 
-def run_hr_with_others(line, barrier, err_path):
+def run_hr_forest_after_barrier(line, barrier, err_path):
     """Run hr_forest once all processes have reached the barrier.
 
     This is not in test_mongo.py, because each new process must import the module that defines it.
