@@ -16,7 +16,7 @@ N_ROWS = {"hr-article": 1000, "hr-full": 200, "ten classes": 10, "regression": 1
 
 def main() -> None:
     rows = (_row(name) for name in N_ROWS)
-    print_table(["Effects", "Rows", "shap, ms", "Ours on one thread", "On two"], rows)
+    print_table(["Effects", "Rows", "shap, ms", "Speed-up, one thread", "On two"], rows)
 
 
 def _row(name: str) -> list[str]:

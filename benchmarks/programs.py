@@ -53,7 +53,7 @@ def _one_run_row() -> list[str]:
         "plain": partial(_run_in_new_project, [PLAIN]),
     }
     seconds = median_seconds(contenders, rounds=7)
-    return _row("`run`, s", seconds["ours"], seconds["plain"], decimals=2)
+    return _row("`run`, seconds", seconds["ours"], seconds["plain"], decimals=2)
 
 
 def _trial_row() -> list[str]:

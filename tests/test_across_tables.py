@@ -156,7 +156,7 @@ def test_friedmans_line_gives_the_f_statistic_beside_its_p_value():
 
 def test_friedmans_line_gives_no_statistic_beside_an_exact_p_value():
     line, *_ = report_lines(always_in_order(5))
-    assert "all rank the methods alike, exact p = 0.00077" in line  # 1 / 6**4
+    assert "each ranks the methods in the same order, exact p = 0.00077" in line  # 1 / 6**4
 
 
 @pytest.fixture

@@ -80,7 +80,7 @@ def test_numbers_that_do_not_vary_and_timings_are_passed_over():
     name, order, text = ranked()
     assert name == "gain"
     assert order == [2, 1]
-    assert "the score is gain (there is no change in n_episodes)" in text
+    assert "the score is gain (skipped because constant: n_episodes)" in text
     assert "--metric also takes seconds, loss" in text
 
 

@@ -142,7 +142,7 @@ def test_predict_flags_by_the_threshold_that_show_chose(cli, trained):
     is_missed = ~is_flagged & (rows.y == "yes")
     is_false_alarm = is_flagged & (rows.y == "no")
     cost = 5 * is_missed.mean() + is_false_alarm.mean()
-    assert f"cost a row {cost:.4f}" in done.err
+    assert f"cost per row {cost:.4f}" in done.err
     assert f"Flagged {is_flagged.sum()} of 100 rows" in done.err
 
 
@@ -396,7 +396,7 @@ def test_the_promised_cost_holds_on_rows_set_aside(cli, name, target):
     train_on_two_thirds(name, target=target)
     promised = cli("show last --cost 5 --json").json["decision"]
     err = cli("predict last new.csv --cost 5").err
-    cost_per_row = float(re.search(r"cost a row (\S+)", err)[1])
+    cost_per_row = float(re.search(r"cost per row (\S+)", err)[1])
     # Half as many rows are set aside as trained on, so their mean cost has twice the variance of
     # the promised mean. The difference of the two means therefore has three times that variance.
     standard_error = 3**0.5 * promised["cost_standard_error"] / promised["rows"]

@@ -154,7 +154,7 @@ def test_predict_takes_a_new_class_but_gives_no_scores(cli, repeated_run, file_w
         ("time=word", "not a date"),
         ("group=word", "2 groups"),
         ("holdout=1", "below 1"),
-        ("baselines=[tree]", "constant and linear"),
+        ("baselines=[tree]", "constant or linear"),
     ],
 )
 def test_splits_that_cannot_be_made_are_refused(cli, frame, words, cause):

@@ -396,7 +396,7 @@ def test_it_says_what_share_of_the_cases_is_in_the_likeliest_tenth_of_rows(train
     likeliest_first = np.argsort(-held_out.probabilities[:, GONE])
     top_tenth = likeliest_first[: N_ROWS // 10]
     share = held_out.actual[top_tenth].sum() / held_out.actual.sum()
-    assert f"The 10% of rows that the model rates likeliest hold {share:.0%} of all" in opening()
+    assert f"The 10% of rows that the model rates highest contain {share:.0%} of all" in opening()
 
 
 def test_the_cost_chart_has_the_cost_of_each_threshold(train, opening, figures):

@@ -131,7 +131,7 @@ def test_a_lost_table_is_named(cli, houses):
     houses.unlink()
     printed = cli("rerun 1 -F .").out
     assert "no file houses.csv" in printed
-    assert "cannot be read as it was" in printed
+    assert "can no longer be read the same way" in printed
 
 
 def test_a_record_cannot_pass_another_module_off_as_an_experiment(cli):

@@ -232,10 +232,10 @@ def test_a_class_in_the_script_is_imported_only_with_trust(cli):
 
 def test_a_class_that_was_changed_or_removed_after_the_run_is_noticed(cli):
     run_own_script()
-    assert "predicts otherwise" not in cli("predict last t.csv --trust").err
+    assert "predicts differently" not in cli("predict last t.csv --trust").err
     Path("code/train.py").write_text(OWN_CLASS.replace("X * 1", "X * 20") + EXPERIMENT)
-    assert "predicts otherwise" in cli("predict last t.csv --trust").err
-    with pytest.warns(UserWarning, match="predicts otherwise"):
+    assert "predicts differently" in cli("predict last t.csv --trust").err
+    with pytest.warns(UserWarning, match="predicts differently"):
         load_model("last", trust=True)
     shutil.rmtree("code")
     assert cli("predict last t.csv --trust").is_refusal("Mine", "train.py")

@@ -230,7 +230,8 @@ def test_a_change_to_code_outside_the_snapshot_is_noticed(cli, slurm, submit, ou
     write(outside / "early.py", "edited = True")
     write(outside / "late.py", "edited = True")
     release_and_wait(slurm)
-    assert "late.py as changed after it was submitted" in cli("sweep train.py --slurm hold").err
+    done = cli("sweep train.py --slurm hold")
+    assert "late.py, which changed after the run was submitted" in done.err
     assert statuses() == ["COMPLETED", "INTERRUPTED"]
     assert "early.py changed after it was submitted" in records()[1].failure
 

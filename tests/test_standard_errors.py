@@ -131,7 +131,7 @@ def test_a_rerun_accepts_a_change_in_errors_that_were_recorded_without_clusterin
     edit_json("runs/1/info.json", lambda info: info.pop("clustered_by"))
     done = cli("rerun 1")
     assert done.status == 0
-    assert "by a formula since corrected" in done.out
+    assert "by an old, faulty formula" in done.out
 
 
 @pytest.mark.parametrize("group", ["person", None])

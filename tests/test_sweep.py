@@ -105,7 +105,7 @@ def test_a_ranking_by_the_worst_score_is_not_corrected(cli):
 
 
 def test_a_search_that_runs_out_of_settings_says_so(cli):
-    assert "no more different" in cli("sweep hr_forest n_trees=1..2 n_folds=2 --trials 5").out
+    assert "too few distinct" in cli("sweep hr_forest n_trees=1..2 n_folds=2 --trials 5").out
 
 
 @pytest.mark.parametrize(

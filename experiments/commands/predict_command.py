@@ -230,7 +230,7 @@ def _say_scores(record: Record, tally: Tally, rules: Rules) -> None:
         scores = {"accuracy": scores["accuracy"]}
         rows += ", all of one class"
     if rules.decision and rules.decision.policy.cost:
-        scores["cost a row"] = tally.cost(rules.decision.policy.cost)
+        scores["cost per row"] = tally.cost(rules.decision.policy.cost)
     if rules.intervals:
         scores["coverage"] = tally.n_covered / tally.n_scored
     figures = ", ".join(f"{name} {format_score(value)}" for name, value in scores.items())

@@ -10,7 +10,7 @@ from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, list_of, number, one_of, w
 BASELINES = ("constant", "linear")
 MOST_REPEATS = 10_000  # all splits and their predictions are held in memory at once
 
-_BASELINE_LIST = list_of(one_of(*BASELINES), "a list of constant and linear")
+_BASELINE_LIST = list_of(one_of(*BASELINES), "a list whose entries are constant or linear")
 _BASELINE_OR_NONE = one_of(*BASELINES, None)
 _SHARE = number("above 0 and below 1", lambda share: 0 < share < 1)
 _METRIC = one_of("auto", *CLASSIFICATION_SCORES, *REGRESSION_SCORES)

@@ -80,7 +80,8 @@ def why_no_run(launch: Launch) -> str:
         return f"{NO_RUN}: {cause}"
     if launch.program.script:
         return NO_RUN
-    return f"{NO_RUN} that the probe could see. It must keep $PYTHONPATH, and not use python -I"
+    advice = "The command must keep $PYTHONPATH, and not use python -I"
+    return f"{NO_RUN} that the probe could see. {advice}"
 
 
 def _attempt(

@@ -218,7 +218,8 @@ class SubmittedTrials:
             self._interrupted.append(ticket.run_id)
         newer_items = as_texts(notes_of(record).get("changed"))  # files and packages
         if newer_items:
-            warn(f"run {record.id} used {listing(newer_items)} as changed after it was submitted")
+            names = listing(newer_items)
+            warn(f"run {record.id} used {names}, which changed after the run was submitted")
         if ticket.key in self._earlier and record.footprint:
             changed = changed_since(record, trial)
             if changed:

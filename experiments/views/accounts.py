@@ -12,7 +12,7 @@ from experiments.views.rankings import MOST_SHOWN, parameters_label
 # Why a search may give fewer trials than were asked for, by the kind of search.
 _WHY_FEWER = {
     "grid": "some of its settings give the same config",
-    "random": "its ranges hold no more different settings",
+    "random": "its ranges hold too few distinct settings",
     "tpe": "it proposed some settings again",
 }
 

@@ -58,7 +58,7 @@ def _the_choice(score: Score, assumption: Assumption) -> str:
     """The score's name, and any preferred scores that were passed over since they do not vary."""
     if not assumption.passed_over:
         return score.name
-    return f"{score.name} (there is no change in {listing(assumption.passed_over, MOST_NAMED)})"
+    return f"{score.name} (skipped because constant: {listing(assumption.passed_over, MOST_NAMED)})"
 
 
 def _about_the_direction(score: Score, assumption: Assumption) -> str:

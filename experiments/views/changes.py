@@ -22,7 +22,7 @@ def change_lines(changes: Changes) -> list[str]:
 
 def _about_table(table: ChangedTable) -> str:
     if table.now is None:
-        return f"{table.was.source} cannot be read as it was"
+        return f"{table.was.source} can no longer be read the same way"
     sizes = f"{counted(table.was.rows, 'row')} then, {table.now.rows:,} now"
     return f"{table.now.source} holds other values ({sizes})"
 

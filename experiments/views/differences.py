@@ -153,9 +153,9 @@ def _about_the_end(end: Difference) -> str:
 def _about_correction(pair: Pair) -> str:
     """A line on a value whose formula has been corrected since the record was made."""
     if not isinstance(pair.was, float):
-        return f"{pair.place.name} was computed by a formula since corrected"
+        return f"{pair.place.name} was computed by an old, faulty formula"
     name = pair.place.name.removeprefix("scores.")
-    return f"{name} was {pair.was}, by a formula since corrected; it is {pair.now}"
+    return f"{name} was {pair.was}, by an old, faulty formula; it is {pair.now}"
 
 
 def _about_wording(pair: Pair) -> list[str]:

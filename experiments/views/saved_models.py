@@ -72,6 +72,6 @@ def refuse_without_model(record: Record) -> None:
 
 def changed_model_warning(record: Record) -> str:
     return (
-        f"run {record.id}'s estimator predicts otherwise than when it was saved, so the run's "
+        f"run {record.id}'s estimator predicts differently than when it was saved, so the run's "
         "scores may not hold. Its code or a package has changed; train it again"
     )

@@ -162,7 +162,7 @@ def _about_friedman(tests: MethodTests) -> str:
             f"Too few {nouns} for Friedman's test: {n_tables}, and it needs {FEWEST_FOR_FRIEDMAN}."
         )
     if test.f is None:
-        evidence = f"all rank the methods alike, exact p = {test.p_value:.2g}"
+        evidence = f"each ranks the methods in the same order, exact p = {test.p_value:.2g}"
     else:
         df_methods = len(tests.ranks) - 1  # degrees of freedom
         df_error = df_methods * (n_tables - 1)

@@ -272,7 +272,7 @@ class Follower:
 
     def _lost_scheduler(self) -> WorkersLost:
         cause = f"the Dask scheduler at {self._scheduler} is gone, or has dropped the trials"
-        return WorkersLost(f"{cause}; the same command runs the rest")
+        return WorkersLost(f"{cause}; repeat the command to run the rest")
 
     def _give_up(self, loss: WorkersLost) -> None:
         if self._loss is None:

@@ -29,7 +29,7 @@ _WHAT_HAPPENED = {
     "DEADLINE": "missed its deadline",
     "REQUEUED": "was requeued, but did not run again",
 }
-RUNS_AGAIN = "the same command runs it again"
+RUNS_AGAIN = "repeat the command to run it again"
 
 
 def notes_of(record: Record) -> dict[str, object]:

@@ -39,7 +39,7 @@ def main(script: str) -> None:
     if _is_runnable_experiment(getattr(module, "ex", None)):
         experiments = {module.ex}  # an experiment named `ex` wins over any others
     if len(experiments) != 1:
-        sys.exit(f"it makes {len(experiments)} experiments with a command; name one `ex`")
+        sys.exit(f"the script makes {len(experiments)} experiments with a command; name one `ex`")
     experiments.pop().run()
 
 

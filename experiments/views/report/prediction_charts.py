@@ -114,7 +114,7 @@ def gains_sentence(held_out: Predictions, positive: str) -> str:
     n_positives = decision.all.caught  # flagging all rows catches every positive
     share_caught = decision.outcome.caught / n_positives
     return (
-        f"The {percent(share_flagged)} of rows that the model rates likeliest hold "
+        f"The {percent(share_flagged)} of rows that the model rates highest contain "
         f"{percent(share_caught)} of all cases of “{positive}”, {decision.lift:.1f} times as many "
         "as rows picked at random."
     )
