@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 
 RunId = int | str
+ID_LIMIT = 2**31  # a run's copy in MongoDB can have the same id only if the id is below this
 
 _DIGITS = re.compile("[0-9]+")
 _PADDED_DIGITS = 20  # enough for any 64-bit seed

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from experiments.store.folders import FolderStore
+from experiments.store.ids import ID_LIMIT
 from experiments.store.opening import mirror_of
 from experiments.terminal.streams import colours_only_on_a_terminal
 from experiments.tracking.observer import FolderObserver
@@ -12,7 +13,6 @@ from mlcore.errors import InputError
 from mlcore.rules import check, one_of
 
 BEAT_SECONDS = 2.0  # between saves of a run in progress
-ID_LIMIT = 2**31  # a run's copy in MongoDB can have the same id only if the id is below this
 _OUR_FLAGS = ("--file_storage", "--mongo_db", "--id")
 
 

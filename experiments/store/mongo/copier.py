@@ -14,6 +14,7 @@ from pymongo.errors import DuplicateKeyError, PyMongoError
 
 from experiments.store.files import write_json
 from experiments.store.folders import FolderRecord
+from experiments.store.ids import ID_LIMIT
 from experiments.store.mongo.address import Address
 from experiments.store.mongo.documents import (
     DAMAGED_FILES,
@@ -28,7 +29,6 @@ from experiments.store.records import DamagedRecord, RunId
 COPY_ERRORS = (PyMongoError, BSONError, DamagedRecord, OSError)
 UNFINISHED = ["QUEUED", "RUNNING"]
 SCHEMA = "MongoObserver-0.7.0"  # Sacred's name for the layout of its documents
-ID_LIMIT = 2**31  # a folder's number becomes its copy's id only if it is below this
 # In a database that holds only one store's runs, a run that cannot keep its folder's number gets
 # an id above this, so as not to take the number of a later folder.
 SPARE_IDS_ABOVE = 10**9
