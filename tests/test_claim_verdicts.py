@@ -94,8 +94,8 @@ def test_trailing_zeros_are_digits_too(suffix, written, ours, finding):
     (claim,) = read_claims(path)
     verdict = judged([ours], claim.published, tolerance=0.1)
     assert verdict.finding == finding
-    last_published_as_shown = side_by_side(verdict)[-1].published
-    assert last_published_as_shown in written
+    values_as_written = written.strip("[]").split(", ")
+    assert [line.published for line in side_by_side(verdict)] == values_as_written
 
 
 # Each pair in `shown` is a published value, and then ours.

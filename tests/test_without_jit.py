@@ -5,6 +5,7 @@ its buffer fails.
 """
 
 import os
+import re
 
 import pytest
 from conftest import ROOT, finish
@@ -46,5 +47,6 @@ def test_the_kernels_pass_as_plain_python(spawn):
 def test_every_listed_kernel_test_exists(name):
     """A test that is renamed or moved would otherwise drop out unnoticed."""
     source = (ROOT / "tests" / name).read_text(encoding="utf-8")
+    test_names = re.findall(r"^def (test_\w+)", source, re.MULTILINE)
     for keyword in KERNEL_TESTS[name]:
-        assert keyword in source
+        assert any(keyword in test_name for test_name in test_names), keyword
