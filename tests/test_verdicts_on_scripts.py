@@ -1,11 +1,13 @@
 """The verdicts of `rerun` and `verify` on a script: what they compare, skip and allow."""
 
 import json
+import os
+import time
 from pathlib import Path
 
 import pytest
 from conftest import edit_json, run_script
-from project_files import replace_in_script, run_command, write_training
+from project_files import replace_in_script, run_command, write, write_training
 
 from experiments.checking.printed import numbers_in
 
@@ -175,6 +177,23 @@ def test_a_file_that_only_one_run_read_is_reported_as_such(cli, record_with_x):
     Path("extra.txt").write_text("5")
     record_with_x("return int(Path('extra.txt').read_text()) if x else 1", [False, True])
     assert "data: extra.txt was read by only one of the runs" in rerun(cli).out
+
+
+def test_a_changed_resource_is_named_even_if_another_has_its_file_name(cli):
+    write("train/data.txt", "1")
+    write("test/data.txt", "2")
+    body = """
+        training = ex.open_resource("train/data.txt").read()
+        testing = ex.open_resource("test/data.txt").read()
+        return int(training) + int(testing)
+    """
+    record_with_plain_sacred(body)
+    assert "data:" not in rerun(cli).out
+    edited = write("train/data.txt", "10")
+    # A file that changes within a second of a run is taken for that run's output.
+    a_minute_later = time.time() + 60
+    os.utime(edited, (a_minute_later, a_minute_later))
+    assert "data: train/data.txt holds other bytes" in rerun(cli).out
 
 
 # Artifacts

@@ -1,11 +1,13 @@
 """What changed between two runs of one config: data, sources, packages or platform."""
 
+import os
 import re
-from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
+from experiments.analysis.grouping import grouped
 from experiments.checking.old_readings import possible_misreadings
 from experiments.config.names import package_name
 from experiments.store.fields import Data
@@ -93,7 +95,8 @@ def changed_sources(old: Record, new: Record) -> list[str]:
     if way != _way_of_recording(new) or _failed_before_its_run(new):
         names = then.keys() & now.keys()
     elif way == "stock":
-        names = set(then)  # a file that only the new run lists does not count as added
+        # Stock Sacred misses some sources, so a file that the old record lacks need not be new.
+        names = set(then)
     else:
         names = then.keys() | now.keys()
     return sorted(name for name in names if then.get(name) != now.get(name))
@@ -139,8 +142,15 @@ def _changed_table(old: Record, new: Record) -> ChangedTable | None:
 
 
 def _changed_files(old: Record, new: Record) -> list[ChangedFile]:
-    then = _file_digests(old)
-    now = _file_digests(new)
+    old_by_path = _file_digests(old)
+    new_by_path = _file_digests(new)
+    if old.footprint and new.footprint:
+        old_by_path = {old.footprint.short(path): md5 for path, md5 in old_by_path.items()}
+        new_by_path = {new.footprint.short(path): md5 for path, md5 in new_by_path.items()}
+    names = _shortest_names(old_by_path, new_by_path)
+    then = {names[path]: md5 for path, md5 in old_by_path.items()}
+    now = {names[path]: md5 for path, md5 in new_by_path.items()}
+
     files = [ChangedFile(change.name) for change in _changed(then, now)]
     # Only a footprint lists every file that a run read, and a failed run may have stopped early.
     are_lists_complete = old.footprint and new.footprint and not new.failure
@@ -151,25 +161,44 @@ def _changed_files(old: Record, new: Record) -> list[ChangedFile]:
 
 
 def _file_digests(record: Record) -> dict[str, str | None]:
-    """The MD5 of each of the run's inputs and resources, by file name.
-
-    The keys leave out the folder, since a file may have moved. In a run with a footprint, files
-    that share a name are told apart by their paths.
-    """
+    """The MD5 of each of the run's inputs and resources, by its path."""
     digests: dict[str, str | None] = dict(record.inputs)
     digests |= {path: digest_in(stored_as) for path, stored_as in record.resources}
-    footprint = record.footprint
-    if footprint is None:
-        return {PurePath(path).name: md5 for path, md5 in digests.items()}
-    digests |= footprint.inputs
-    counts = Counter(PurePath(path).name for path in digests)
-    digests_by_name = {}
-    for path, md5 in digests.items():
-        name = PurePath(path).name
-        if counts[name] > 1:
-            name = footprint.short(path)
-        digests_by_name[name] = md5
-    return digests_by_name
+    if record.footprint:
+        digests |= record.footprint.inputs
+    return digests
+
+
+def _shortest_names(old_paths: Collection[str], new_paths: Collection[str]) -> dict[str, str]:
+    """A name for each path, by which the two runs' files are matched.
+
+    A file may have moved, so its name leaves out its folders. But if a run read both
+    train/data.csv and test/data.csv, the names keep enough folders to tell those apart.
+    """
+    old_by_file_name = grouped(old_paths, os.path.basename)
+    new_by_file_name = grouped(new_paths, os.path.basename)
+    names = {}
+    for file_name in old_by_file_name | new_by_file_name:
+        old_namesakes = old_by_file_name.get(file_name, [])
+        new_namesakes = new_by_file_name.get(file_name, [])
+        n_parts = max(_parts_to_tell_apart(old_namesakes), _parts_to_tell_apart(new_namesakes))
+        for path in old_namesakes + new_namesakes:
+            names[path] = _last_parts(path, n_parts)
+    return names
+
+
+def _parts_to_tell_apart(paths: list[str]) -> int:
+    """How many of their last parts it takes for these paths to differ."""
+    n_distinct = len({PurePath(path) for path in paths})  # a.csv and ./a.csv count once
+    n_parts = 1
+    while len({_last_parts(path, n_parts) for path in paths}) < n_distinct:
+        n_parts += 1
+    return n_parts
+
+
+def _last_parts(path: str, n_parts: int) -> str:
+    parts = PurePath(path).parts
+    return str(PurePath(*parts[-n_parts:]))
 
 
 def _packages(record: Record) -> dict[str, str]:
