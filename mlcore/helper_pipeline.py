@@ -17,8 +17,10 @@ class _WithoutMachineCode(codegen.JITCodeLibrary):
     """A library whose functions can be inlined, but not called."""
 
     def _finalize_final_module(self) -> None:
-        self._finalized = True  # without this, the line below would start finalizing again
-        self._get_module_for_linking()  # caches a copy of the module, for callers to inline
+        # `_get_module_for_linking` caches a copy of the module, for callers to inline. It would
+        # finalize the library again, unless the library is marked as finalized already.
+        self._finalized = True
+        self._get_module_for_linking()
         for function in self._final_module.functions:
             if not function.is_declaration:
                 function.linkage = "available_externally"  # LLVM makes no code for these
@@ -32,10 +34,10 @@ class _Unoptimised(_WithoutMachineCode):
         pass
 
 
-class OptimisedAlone(compiler.Compiler):
-    """The pipeline of a helper that is optimised before it is inlined."""
+class _HelperPipeline(compiler.Compiler):
+    """A pipeline that compiles into a library of the subclass's choice."""
 
-    library_class: type[codegen.JITCodeLibrary] = _WithoutMachineCode
+    library_class: type[codegen.JITCodeLibrary]
 
     def __init__(
         self, typing_context: Any, target_context: Any, _library: Any, *others: Any
@@ -44,7 +46,13 @@ class OptimisedAlone(compiler.Compiler):
         super().__init__(typing_context, target_context, library, *others)
 
 
-class OptimisedInKernel(OptimisedAlone):
+class OptimisedAlone(_HelperPipeline):
+    """The pipeline of a helper that is optimised before it is inlined."""
+
+    library_class = _WithoutMachineCode
+
+
+class OptimisedInKernel(_HelperPipeline):
     """The pipeline of a helper that is optimised only as part of its caller."""
 
     library_class = _Unoptimised
