@@ -18,14 +18,14 @@ def test_the_gap_between_arrays_of_whole_numbers_is_the_share_that_differ():
 
 
 @pytest.mark.parametrize(
-    ("now", "gap"),
+    ("old", "now", "gap"),
     [
-        ([0.1, 4.0], 0.05),  # a change of 0.1, divided by 2, the mean of the old magnitudes
-        ([0.0, 5.0], 0.25),  # a change of 1, divided by the old entry 4
+        ([0.0, 4.0], [0.1, 4.0], 0.05),  # a change of 0.1, divided by the old mean, 2
+        ([0.0, 4.0], [0.0, 5.0], 0.25),  # a change of 1, divided by the old entry, 4
     ],
 )
-def test_a_change_is_divided_by_the_larger_of_the_old_entry_and_the_mean_magnitude(now, gap):
-    difference = difference_between(np.array([0.0, 4.0]), np.array(now))
+def test_a_change_is_divided_by_the_larger_of_the_old_entry_and_the_mean_magnitude(old, now, gap):
+    difference = difference_between(np.array(old), np.array(now))
     assert difference.gap == pytest.approx(gap)
 
 

@@ -64,17 +64,17 @@ def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
     assert mongod.db.runs.count_documents({}) == 4  # one run, two trials and the rerun
 
 
-def test_a_copy_avoids_taken_ids_and_is_linked_with_its_folder_both_ways(cli, mongod):
+def test_a_run_gets_a_free_id_in_mongodb_and_each_store_notes_the_id_in_the_other(cli, mongod):
     others = [{"_id": 1, "owner": "someone"}, {"_id": 2}, {"_id": "text"}]
     mongod.db.runs.insert_many(others)
     mongod.db.metrics.insert_one({"run_id": 3, "name": "left by a deleted run"})
 
     run("boston_regression")
-    # The folder's run 1 gets id 4, since ids 1 and 2 are taken by runs, and id 3 by a metric.
+    # Run 1 gets id 4 in MongoDB, where ids 1 and 2 are taken by runs, and id 3 by a metric.
     assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 4}
 
     cli(f"{QUICK_RUN} -m {mongod.address}")
-    # This live run is number 2 in the folder, and number 5 in the database.
+    # This live run is number 2 in runs/, and number 5 in MongoDB.
     assert read_json("runs/2/mongo.json") == {f"127.0.0.1:{mongod.port}/test": 5}
     assert mongod.db.runs.find_one(5)["meta"]["folder_id"] == 2
     for other in others:

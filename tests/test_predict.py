@@ -93,8 +93,8 @@ def test_a_loaded_model_predicts_the_same_bits(
         assert batch.prediction.corr(customers.spend) > 0.95
 
     # In a file of its own, the category 007 looks like a number.
-    rows_of_007 = customers.index[customers.plan == "007"]
-    row = rows_of_007[1]
+    complete_rows = customers.dropna()
+    row = complete_rows.index[complete_rows.plan == "007"][0]
     alone = predict(cli, customers.loc[[row]]).rows
     assert alone.iloc[0, -1] == batch.iloc[row, -1]  # the last column is an output of the model
 
@@ -135,7 +135,9 @@ def test_a_word_in_a_column_of_numbers_is_refused(cli, churn_forest):
     [
         pytest.param((TABLES / "one_col_new.csv").read_text(), id="one_col_new.csv"),
         pytest.param("x\n1\n\n2\n\n", id="in one column, an inner blank line is a row"),
-        pytest.param("x,z\n1,a\n\n,\n2,b\n", id="in two columns, only the lone comma is a row"),
+        pytest.param(
+            "x,z\n1,a\n\n,\n2,b\n", id="in two columns, a comma is a row and a blank is not"
+        ),
     ],
 )
 def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
@@ -176,7 +178,7 @@ def test_a_run_without_a_saved_model_is_refused(cli):
     assert cli("predict last", FOLDER / "boston.csv").is_refusal("no saved model")
 
 
-def test_thresholds_keep_every_bit_in_a_saved_model(cli):
+def test_a_saved_forest_still_splits_between_very_close_values(cli):
     neighbours = [1700000001, 1700000002]  # float32 cannot tell them apart
     pd.DataFrame({"x": neighbours * 20, "y": [0, 1] * 20}).to_csv("t.csv", index=False)
     run("forest", data="t.csv", target="y")
