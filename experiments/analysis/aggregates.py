@@ -110,8 +110,8 @@ def improvements(runs_by_method: Mapping[str, RunsByTask]) -> dict[tuple[str, st
     estimates = {}
     for pair in pairs:
         first, second = pair
-        runs_of_both = [*runs_by_method[first], *runs_by_method[second]]
-        fewest_runs = min(len(runs) for runs in runs_of_both)
+        runs_by_task = [*runs_by_method[first], *runs_by_method[second]]
+        fewest_runs = min(len(runs) for runs in runs_by_task)
         drawn = drawn_totals[pair] / len(tasks) if fewest_runs > 1 else None
         estimates[pair] = Estimate.of(totals[pair] / len(tasks), drawn)
     return estimates

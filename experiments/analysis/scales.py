@@ -112,8 +112,8 @@ def scale_of(settings_by_task: Mapping[str, list[Setting]], declared: Declared) 
 def _observed_basis(name: str, settings: list[Setting], sizes: Mapping[str, float]) -> Basis:
     # A run that records a data table was scored by our own code.
     is_our_score = all(setting.data.tables for setting in settings)
-    has_one_target = len({setting.data for setting in settings}) == 1
-    if is_our_score and (name in _OUR_SCORES_WITHOUT_UNIT or has_one_target):
+    has_same_data = len({setting.data for setting in settings}) == 1
+    if is_our_score and (name in _OUR_SCORES_WITHOUT_UNIT or has_same_data):
         return Basis.KNOWN
     words = set(words_in(name))
     if words & _WORDS_OF_NORMALISING:

@@ -103,7 +103,7 @@ def changed_sources(old: Record, new: Record) -> list[str]:
 
 
 def _failed_before_its_run(record: Record) -> bool:
-    """Whether the program failed before its run began.
+    """Whether the program failed before it started its Sacred run.
 
     Such a record has only some of the sources, and does not name the platform.
     """

@@ -114,7 +114,7 @@ def _agrees_as_printed(ours: Any, published: Any) -> bool:
 
 def n_decimals(published: float) -> int:
     """How many decimals the number was printed with: 2 for 1.20, 0 for 7, and 4 for 1.5e-3."""
-    as_printed = repr(published)  # a float from a claims file is an AsPrinted, which keeps zeros
+    as_printed = repr(published)  # a published float is an AsPrinted, which keeps trailing zeros
     exponent = Decimal(as_printed).as_tuple().exponent
     return -int(exponent)
 

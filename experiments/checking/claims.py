@@ -14,7 +14,7 @@ from mlcore.params import Params, param
 from mlcore.rules import NONE, NUMBER, TEXT, list_of, number, one_of, whole
 
 SHIPPED_CLAIMS = Path(__file__).parent.parent / "articles" / "claims.yaml"
-MOST_SEEDS = 1000  # each is a run
+MOST_SEEDS = 1000  # limited because each seed needs a run of its own
 
 _NUMBERS = list_of(NUMBER, "a list of numbers")
 _NAMES = list_of(TEXT, "a list of names")
@@ -23,7 +23,7 @@ _KEYS_THAT_NAME_FILES = ("experiment", "command", "config", "named_configs")
 
 
 class AsPrinted(float):
-    """A number that keeps its digits, since 0.90 claims more than 0.9 does."""
+    """A number that keeps its printed digits, since 0.90 is a more precise claim than 0.9."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -45,7 +45,7 @@ class Claim(Params):
         "the absolute difference allowed, or for a statistical claim, how many standard deviations",
     )
     reason: str = param(None, TEXT, "why the tolerance is needed, or why the value differs")
-    expect: str = param("exact", one_of("exact", "statistical", "differs"), "the verdict")
+    expect: str = param("exact", one_of("exact", "statistical", "differs"), "the expected verdict")
     named_configs: Sequence[str] = param((), _NAMES, "the named configs of its runs")
     config: Any = param(None, CONFIG | NONE, "the config updates of its runs")
     seeds: int | Sequence[int | str] = param(

@@ -63,7 +63,7 @@ def command_job(
     """The job that repeats a run of a user's program."""
     command = as_text(record.meta.get("command")) or as_text(record.run.get("command"))
     is_cross_validated = bool(record.folds)
-    # Only a release that could not save estimators had the key `pictures` without `save_model`.
+    # A config with `pictures` but no `save_model` dates from before estimators could be saved.
     predates_saving = "pictures" in config and "save_model" not in config
     if is_cross_validated and predates_saving:
         # Saving would need one more fit, which could log extra values or take a long time.

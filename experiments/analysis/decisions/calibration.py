@@ -15,7 +15,7 @@ CHANCE_STANDARD_DEVIATIONS = 2  # a gap counts only if it is this far above what
 # one, and a fraction of the rate of the rarer outcome.
 NEGLIGIBLE_GAP = 0.025
 NEGLIGIBLE_FRACTION = 0.1
-# Gaps of opposite signs cancel in their sum. They point one way if at least this share is left.
+# The bins' gaps point one way if their signed sum is at least this share of their total size.
 ONE_SIDED_SHARE = 2 / 3
 
 
