@@ -34,8 +34,9 @@ class Trace:
         """The curve's trace. A step that was logged twice keeps its later value."""
         points = {}
         for step, value in zip(curve.steps, curve.numbers(), strict=False):
-            points[as_number(step)] = value
-        points.pop(None, None)  # drops the steps that are not numbers, which Sacred allows
+            step_number = as_number(step)
+            if step_number is not None:  # Sacred allows steps that are not numbers
+                points[step_number] = value
         steps = np.array(list(points), float)
         values = np.array(list(points.values()), float)
         values[np.abs(values) > LARGEST_VALUE] = np.nan
@@ -75,7 +76,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class Band:
-    """Each array is (n_steps,). The mean and the band are NaN where no seed has a value."""
+    """Each array is (n_steps,). `mean`, `low` and `high` are NaN where no seed has a value."""
 
     steps: np.ndarray
     mean: np.ndarray

@@ -28,7 +28,7 @@ class Arrangement:
     failed: list[Outcome]  # includes the unfinished runs
     pruned: list[Outcome]
     unscored: list[Outcome]
-    without_keys: list[RunId]
+    without_keys: list[RunId]  # these lack a config key that names the method or the table
 
     @property
     def tables(self) -> list[str]:
@@ -75,14 +75,14 @@ def arranged(
 
 def _names(records: Sequence[Record], keys: list[str], label: Label) -> dict[RunId, str]:
     """A name for each run's values of these keys. Values that differ never share a name."""
-    values = {record.id: values_by(keys, record) or {} for record in records}
-    by_label = grouped(values, lambda run_id: label(values[run_id]))
+    values_by_run = {record.id: values_by(keys, record) or {} for record in records}
+    run_ids_by_label = grouped(values_by_run.keys(), lambda run_id: label(values_by_run[run_id]))
     names = {}
-    for name, run_ids in by_label.items():
-        first = values[run_ids[0]]
-        is_unambiguous = all(values[run_id] == first for run_id in run_ids)
+    for name, run_ids in run_ids_by_label.items():
+        first = values_by_run[run_ids[0]]
+        is_unambiguous = all(values_by_run[run_id] == first for run_id in run_ids)
         for run_id in run_ids:
-            names[run_id] = name if is_unambiguous else _in_full(values[run_id])
+            names[run_id] = name if is_unambiguous else _in_full(values_by_run[run_id])
     return names
 
 

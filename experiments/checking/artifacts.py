@@ -84,8 +84,8 @@ def _digest(record: Record, name: str | None) -> Digest | Lack:
 def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Iterator[Pair]:
     """Yields the pairs of values inside two files, or `files` itself if they cannot be read."""
     name = files.place.name
-    # A run that recorded a data table wrote the files below in our own formats. Any other run may
-    # be of a user's script, which can give the same names to other files.
+    # If a run recorded a data table, these file names stand for our own formats. Otherwise a
+    # user's script may have given the same names to files of any format.
     has_data_table = old.data is not None
     if has_data_table and name in (MODEL_FILE, PREDICTIONS_FILE):
         yield from _pairs_in_our_file(files.place, old, new)

@@ -17,7 +17,8 @@ from mlcore.rules import is_number
 LAST_DIGITS = 1e-9
 LAST_DIGITS_OF_FLOAT32 = 2 * float(np.finfo(np.float32).eps)
 
-# In a list or an array, a position has an index for each level. In a curve, it is a point's key.
+# In a list or an array, a position has an index for each level.
+# In a curve, it is (step, how often that step was logged before).
 Position = tuple[Any, ...]
 Points = dict[Position, Any]
 
@@ -90,7 +91,10 @@ def _between_values(place: Place, was: Any, now: Any) -> Difference:
 
 
 def _gap(was: Any, now: Any) -> float:
-    """The relative difference of two numbers. For other values that differ, it is infinite."""
+    """The relative difference of two numbers, or the largest one in two lists of equal length.
+
+    For any other values that differ, it is infinite.
+    """
     if was == now:
         return 0.0
     if isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
@@ -169,8 +173,8 @@ def _between_arrays(place: Place, was: np.ndarray, now: np.ndarray) -> Differenc
 def _largest_gap(was: np.ndarray, now: np.ndarray, differs: np.ndarray) -> float:
     """The largest relative difference between the entries of two arrays.
 
-    A large array has some entries near 0 by chance. So each difference is divided by the larger of
-    the old entry's magnitude and the old array's mean magnitude.
+    An entry that is near 0 by chance would make a tiny difference look large. So each difference is
+    divided by the old entry's magnitude or by the old array's mean magnitude, whichever is larger.
     """
     magnitudes = np.abs(was.astype(float))
     finite_magnitudes = magnitudes[np.isfinite(magnitudes)]

@@ -51,7 +51,7 @@ class Decision:
 
     policy: Policy
     threshold: float  # infinite if no row is worth flagging
-    flags: np.ndarray  # for each held-out entry
+    flags: np.ndarray  # whether each held-out entry is flagged
     total_weight: float  # of the held-out rows; without weights, their number
     outcome: Outcome
     cost_standard_error: float | None
@@ -118,8 +118,8 @@ def cheapest_threshold(held_out: Predictions, miss_cost: float) -> float:
     """The threshold with the least cost on these rows, about halfway between two of their risks."""
     curve = curve_of(held_out)
     best = int(curve.costs(miss_cost).argmin())
-    flags_all = best == len(curve.thresholds) - 1
-    if flags_all:
+    is_best_to_flag_all = best == len(curve.thresholds) - 1
+    if is_best_to_flag_all:
         return 0.0
     next_lower = curve.thresholds[best + 1]
     return _short_number_between(low=next_lower, high=curve.thresholds[best])
@@ -160,8 +160,8 @@ def decide(held_out: Predictions, policy: Policy) -> Decision:
         threshold = float(risks[flags].min())
     else:
         threshold = cheapest_threshold(held_out, policy.miss_cost)
-        flags_all_or_none = threshold in (0, math.inf)
-        if flags_all_or_none:
+        treats_all_rows_alike = threshold in (0, math.inf)
+        if treats_all_rows_alike:
             flags = flags_at_or_above(risks, threshold)
         else:
             flags = _flags_chosen_on_other_rows(held_out, policy.miss_cost)
