@@ -114,7 +114,7 @@ def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
         outcomes["sweep stopped"] += 1
     last_process = _fork(partial(commands.main, words))
     _, status = os.waitpid(last_process, 0)
-    _require(status == 0, "a sweep that has all its trials has failed")
+    _require(status == 0, "a sweep failed when it was left to run to its end")
     completed = _check_trials(store, completed_before=completed)
     outcomes["sweep finished"] += 1
     _require(sorted(completed.values()) == seeds, "a sweep ended without all of its trials")
@@ -122,12 +122,12 @@ def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
 
 def _require_no_orphan() -> None:
     deadline = time.monotonic() + ORPHAN_SECONDS
-    while orphans := _processes_of_sweeps():
+    while orphans := _command_lines_of_sweep_processes():
         _require(time.monotonic() < deadline, f"these have outlived their sweep: {orphans}")
         time.sleep(0.05)
 
 
-def _processes_of_sweeps() -> list[list[str]]:
+def _command_lines_of_sweep_processes() -> list[list[str]]:
     """The command lines of the processes that were started with this soak's TMPDIR.
 
     That variable marks a sweep's process even after its parent has died.
@@ -146,7 +146,7 @@ def _wait_for(moment: str, store: FolderStore, n_completed: int) -> None:
     while _count_completed(store) == n_completed and time.monotonic() < deadline:
         if moment == "start":
             return
-        if moment == "children" and CHILD_COMMAND in _processes_of_sweeps():
+        if moment == "children" and CHILD_COMMAND in _command_lines_of_sweep_processes():
             return
         time.sleep(0.05)
 

@@ -51,7 +51,7 @@ class Account:
 
     @property
     def pruned(self) -> list[Outcome]:
-        """One trial for each pruned setting."""
+        """The trials that were pruned. Each pruned setting has one such trial."""
         return [outcome for outcome in self.outcomes if outcome.is_pruned]
 
     @property

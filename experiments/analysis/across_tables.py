@@ -1,6 +1,7 @@
 """Methods compared over several tables, as Demšar (2006) advises.
 
 A loss is a method's score on a table, signed so that lower is better.
+A lead is how far one method's loss is below another's on the same table.
 """
 
 import math
@@ -14,9 +15,9 @@ from mlcore.significance import LEVEL, holm
 
 FEWEST_FOR_FRIEDMAN = 5  # tables; with fewer, the p-value of Friedman's test is too rough
 # Numbers that differ only by rounding must count as ties, so only this many digits are compared.
-# The gap between two losses has fewer reliable digits, since subtraction cancels the leading ones.
+# A lead has fewer reliable digits than a loss, since subtraction cancels the first digits.
 _DIGITS_OF_A_LOSS = 12
-_DIGITS_OF_A_GAP = 8
+_DIGITS_OF_A_LEAD = 8
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def _leads(losses: np.ndarray, other_losses: np.ndarray) -> np.ndarray:
 
 
 def _wilcoxon(first: str, second: str, leads_of_first: np.ndarray) -> WilcoxonTest:
-    leads = np.array([_rounded(lead, _DIGITS_OF_A_GAP) for lead in leads_of_first])
+    leads = np.array([_rounded(lead, _DIGITS_OF_A_LEAD) for lead in leads_of_first])
     if not leads.any():
         return WilcoxonTest([first, second], ahead=None, t=None, p_value=1.0)
     signed_ranks = np.sign(leads) * stats.rankdata(abs(leads))

@@ -70,7 +70,7 @@ def representatives_by_data(all_data: Iterable[ScoredData]) -> dict[ScoredData, 
             groups = _group_tables(same_role)
         else:
             groups = _group_scripts(same_role)
-        ambiguous_positions = _sharing_a_name(groups)
+        ambiguous_positions = _positions_sharing_a_name(groups)
         for position, alike in enumerate(groups):
             first = alike[0]
             if position in ambiguous_positions:
@@ -80,7 +80,7 @@ def representatives_by_data(all_data: Iterable[ScoredData]) -> dict[ScoredData, 
 
 
 def _role(data: ScoredData) -> tuple[bool, str, str | None]:
-    """What data must share to be compared at all: being a table or not, its target and weights."""
+    """Two items can be the same data only if they agree in all three of these parts."""
     return bool(data.tables), data.target, data.weights
 
 
@@ -136,11 +136,13 @@ def _group_tables(tables: list[ScoredData]) -> list[Alike]:
 
     by_files = grouped(tables, files_or_itself)
     groups = list(by_files.values())
-    groups = _joined(groups, lambda data: data.evidence.values, _agree_in_values)
-    groups = _joined(groups, lambda data: data.tables, _agree_in_files_and_values)
-    # If the tables at a path could not all be merged, those with the same target may still be.
+    groups = _joined(groups, lambda data: data.evidence.values, _has_no_conflicting_values)
+    groups = _joined(groups, lambda data: data.tables, _has_no_conflicting_files_or_values)
+    # One conflict at a path blocks the whole merge above, so try again for each target separately.
     return _joined(
-        groups, lambda data: (data.tables, data.evidence.target), _agree_in_files_and_values
+        groups,
+        lambda data: (data.tables, data.evidence.target),
+        _has_no_conflicting_files_or_values,
     )
 
 
@@ -166,16 +168,16 @@ def _joined(
     return list(group_at.values())
 
 
-def _agree_in_values(tables: Alike) -> bool:
-    """Whether each recipe always gave the same values, as it does for one table in two formats."""
+def _has_no_conflicting_values(tables: Alike) -> bool:
+    """Whether tables with the same recipe all have the same values, even from different files."""
     recipes = {data.evidence.recipe for data in tables}
     readings = {(data.evidence.recipe, data.evidence.values) for data in tables}
     return len(readings) == len(recipes)
 
 
-def _agree_in_files_and_values(tables: Alike) -> bool:
+def _has_no_conflicting_files_or_values(tables: Alike) -> bool:
     known_files = {data.evidence.files for data in tables if data.evidence.files}
-    return len(known_files) <= 1 and _agree_in_values(tables)
+    return len(known_files) <= 1 and _has_no_conflicting_values(tables)
 
 
 def _group_scripts(scripts: list[ScoredData]) -> list[Alike]:
@@ -183,7 +185,7 @@ def _group_scripts(scripts: list[ScoredData]) -> list[Alike]:
 
     The files that the configs name always count. Any other file that a script read counts only if
     runs with the same recipe saw it change, since different settings may well read different
-    files, such as their own weights.
+    files, such as their own model checkpoints.
     """
     first_md5s: dict[tuple[str, str], str] = {}
     changed_paths = set()
@@ -201,7 +203,7 @@ def _group_scripts(scripts: list[ScoredData]) -> list[Alike]:
     return list(grouped(scripts, content).values())
 
 
-def _sharing_a_name(groups: list[Alike]) -> set[int]:
+def _positions_sharing_a_name(groups: list[Alike]) -> set[int]:
     """The positions of the groups whose file names, without folders, occur in another group."""
     positions_by_names: dict[tuple[str, ...], set[int]] = {}
     for position, alike in enumerate(groups):

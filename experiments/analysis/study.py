@@ -1,4 +1,4 @@
-"""A study's results: a cell for each method on each table or task, and what holds over them all."""
+"""A study's results: a cell for each method on each table or task, and the overall comparison."""
 
 import math
 import statistics
@@ -103,6 +103,7 @@ class StudyResults:
     tests: MethodTests
     scale: Scale | None = None  # None if the tables are too few to aggregate
     aggregates: dict[str, Aggregate] = field(default_factory=dict)  # by method, on a shared scale
+    # For each pair of methods, the chance that a run of the first beats a run of the second.
     improvements: dict[tuple[str, str], Estimate] = field(default_factory=dict)
 
     @property
@@ -125,7 +126,7 @@ def study_results(outcomes: Sequence[Outcome], read: Read, scale: Declared = Non
     methods = distinct(outcome.parameters[METHOD] for outcome in outcomes)
     tables, sd_over = _tables(outcomes, noun, methods, read)
     ranked = [table for table in tables if table.is_ranked]
-    found_scale = _scale(ranked, scale)
+    found_scale = _scale(ranked, declared=scale)
     tests = _tests(ranked, methods, found_scale)
     tests = replace(tests, noun=noun)
     results = StudyResults(noun, methods, tables, sd_over, tests, found_scale)
@@ -137,7 +138,7 @@ def study_results(outcomes: Sequence[Outcome], read: Read, scale: Declared = Non
 def _tables(
     outcomes: Sequence[Outcome], noun: str, methods: list[str], read: Read
 ) -> tuple[list[TableResults], str]:
-    """The tables, and what their cells' standard deviations are over."""
+    """The tables, and whether the standard deviations are taken over "seeds" or over "folds"."""
 
     def place_of(each: Outcome | Setting) -> tuple[str, str]:
         return each.parameters[noun], each.parameters[METHOD]
