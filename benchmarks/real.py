@@ -24,7 +24,7 @@ TARGETS = {
     "california": "median_house_value",
     "diamonds": "price",
 }
-# The same for the tables on which text columns are timed. Those with no text are skipped.
+# The tables on which text columns are timed, with their targets. Those with no text are skipped.
 TEXT_TARGETS = {"votes": "Class", **TARGETS}
 SMALL_ROWS = 2000  # a table with fewer rows is quick to fit, and gets more rounds
 
@@ -43,7 +43,7 @@ def main(folder: Path = BREIMAN_DATA_FOLDER) -> None:
     paths = {path.stem: path for path in files}
     lacking = [f"{name}.csv" for name in TARGETS if name not in paths]
     if lacking:
-        print(f"\nLeft out, since the folder of --tables lacks them: {', '.join(lacking)}")
+        print(f"\nTables left out (add them with --tables FOLDER): {', '.join(lacking)}")
     peers = ["scikit-learn", "oneDAL"]
     if ranger.is_installed():
         peers.append("ranger")

@@ -1,6 +1,6 @@
 """How often `compare` finds a significant difference between equally good settings.
 
-It also measures how often the confidence interval of the best setting holds the true score.
+It also measures how often the confidence interval of the best setting covers the true score.
 
 python -m benchmarks.significance [N_TABLES]
 """
@@ -68,7 +68,7 @@ def share_called_different(design: Design, learner: Learner, metric: str, n_tabl
 
 
 def coverage(design: Design, learner: Learner, metric: str, n_tables: int) -> float | None:
-    """The share of the winners' intervals that hold the true score; None if there is no interval.
+    """The share of the winners' intervals that cover the true score; None without intervals.
 
     The settings are equally good, so the true score is the mean of all settings on all tables.
     """

@@ -45,8 +45,8 @@ class Network:
         """The hidden units' values, and each class's probability."""
         H = np.tanh(X @ self.W1 + self.b1)
         logits = H @ self.W2 + self.b2
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return H, odds / odds.sum(axis=1, keepdims=True)
+        exponentials = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return H, exponentials / exponentials.sum(axis=1, keepdims=True)
 
     def descend(self, X, Y, lr):
         """Take one step down the gradient of the cross-entropy."""

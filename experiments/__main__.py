@@ -7,6 +7,7 @@ from experiments.terminal.starting import make_ctrl_c_quit
 
 
 def run_as_script() -> None:
+    """The entry point of the installed `experiments` command."""
     make_ctrl_c_quit()
     spell_as_script(sys.argv[0])
     _run()

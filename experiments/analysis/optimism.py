@@ -29,11 +29,12 @@ DRAWS_TIMES_UNITS = 2_000_000  # between those limits, n_draws is this divided b
 INTERVAL_QUANTILES = [0.025, 0.975]  # the middle 95%
 LEAST_SHARE_DEFINED = 0.5  # if most draws have no score, the rest are not a fair sample
 FEWEST_PERIODS = 3  # with two, a single period would choose the setting, and the other score it
-# With fewer groups, a fit varies with its training groups. The bootstrap cannot show that.
+# With fewer groups, a model depends heavily on which of them it was trained on. The bootstrap
+# never refits, so its interval would miss that variation.
 FEWEST_GROUPS = 10
 FEWEST_EFFECTIVE_UNITS = 2  # with fewer, one unit outweighs all the others
 
-# The least and the greatest value of each score that does not lie between 0 and 1.
+# The least and the greatest possible value of each score. Scores not listed range from 0 to 1.
 _RANGES = {
     "r2": (-math.inf, 1),
     "kappa": (-1, 1),
@@ -46,7 +47,7 @@ class Uncorrected(Enum):
     """Why the winner's score cannot be corrected."""
 
     NO_PREDICTIONS = auto()
-    NOT_FROM_PREDICTIONS = auto()  # the score is the script's own
+    NOT_FROM_PREDICTIONS = auto()  # the score is not one that we can compute from predictions
     RANKED_BACKWARDS = auto()  # the user asked for the worst, as with accuracy:asc
     TOO_FEW_ROWS = auto()
     TOO_FEW_GROUPS = auto()
@@ -177,7 +178,7 @@ def _t_interval(scores: np.ndarray, degrees_of_freedom: float, metric: str) -> t
     score with one bound, the interval is made on the log scale of the distance to the bound. For a
     score with two bounds, it is made on the logit scale.
     """
-    from scipy import special  # here, so that a run does not wait for it
+    from scipy import special  # slow to import, so imported only when needed
 
     mean = scores.mean()
     margins = np.array([-1, 1]) * critical_t(degrees_of_freedom) * scores.std()

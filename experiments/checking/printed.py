@@ -43,7 +43,8 @@ _NOISE = re.compile(
     | \d{4}[-/]\d\d[-/]\d\d[T_]?                          # a date
     | \d+:\d\d(:\d\d([.,]\d+)?)?                          # a time on the clock
     | \b0x[0-9a-f]+                                       # an address in memory
-    | (?<![^\s'"=(]) (~|\.*)/[\w.-]+/\S*                  # a path
+    # A path, at the start of the text or after white space, a quote, "=" or "(":
+    | (?<![^\s'"=(]) (~|\.*)/[\w.-]+/\S*
     | \b(runs?|logs?)/\d\S*                               # a run's own folder
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
@@ -64,8 +65,10 @@ def output_pairs(old: Record, new: Record) -> Iterator[Pair]:
             yield _pair(name, then.get(name), now.get(name))
         elif name in then:
             # The old output is partial, so the rerun may have extra numbers at either end.
-            matching = _narrowed_to(then[name], now.get(name))
-            yield _pair(name, then[name], matching)
+            rerun_numbers = now.get(name)
+            if rerun_numbers is not None and _contains_sequence(rerun_numbers, then[name]):
+                rerun_numbers = then[name]  # ignore the extra numbers
+            yield _pair(name, then[name], rerun_numbers)
 
 
 def numbers_in(text: str) -> dict[str, list[float]]:
@@ -117,10 +120,7 @@ def _as_curve(numbers: list[float] | None) -> Curve | Lack:
     return Curve.of(steps, numbers)
 
 
-def _narrowed_to(wanted: list[float], numbers: list[float] | None) -> list[float] | None:
-    """`wanted` if it occurs in `numbers` as an unbroken sequence, and else `numbers`."""
-    if numbers is None:
-        return None
+def _contains_sequence(numbers: list[float], wanted: list[float]) -> bool:
+    """Whether `wanted` occurs in `numbers` as an unbroken sequence."""
     starts = range(len(numbers) - len(wanted) + 1)
-    is_among = any(numbers[start : start + len(wanted)] == wanted for start in starts)
-    return wanted if is_among else numbers
+    return any(numbers[start : start + len(wanted)] == wanted for start in starts)

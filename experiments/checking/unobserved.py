@@ -64,7 +64,9 @@ def folder_of(record: Record) -> Path:
 
 
 def best_folder(record: Record, script: Path | None) -> Path:
-    """The folder to repeat the run from: the one with the most files that the run's config names.
+    """The folder to repeat the run from.
+
+    Of a few likely folders, it is the one that holds the most files named in the run's config.
 
     `script` is None for a run of one of this package's own experiments.
     """
