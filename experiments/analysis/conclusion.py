@@ -99,6 +99,7 @@ def _diverged_later(setting: Setting, read: Read) -> list[RunId]:
     for run_id in setting.runs:
         last_values = read(run_id).curve_ends
         summary = Summary.parse(setting.score.name, last_values)
+        # `curve_ends` gives None for a value that is not finite.
         ends_in_nan = summary is not None and last_values[summary.curve] is None
         if ends_in_nan:
             run_ids.append(run_id)
@@ -107,7 +108,7 @@ def _diverged_later(setting: Setting, read: Read) -> list[RunId]:
 
 def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
     def predictions_of(setting: Setting) -> list[Predictions]:
-        # One run of each seed is enough, since its other runs only repeat that run.
+        # Runs with the same setting and seed repeat each other, so the first is enough.
         first_runs = [read(seed.runs[0]) for seed in setting.seeds]
         return [_held_out(run, score) for run in first_runs]
 

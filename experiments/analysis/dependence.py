@@ -11,7 +11,7 @@ MOST_VALUES = 15  # a column with more distinct numbers than this is shown at qu
 OUTER_SHARE = 0.02  # the quantiles leave out this share at each end, where outliers lie
 MOST_CATEGORIES = 8
 MISSING = "(missing)"
-OFTEN_MISSING = 0.05  # if this share of a column is missing, that case gets its own prediction
+OFTEN_MISSING = 0.05  # a column missing in this share of rows also gets a prediction for NaN
 LEAST_TURN = 0.25  # a curve changes direction only if it moves back by this share of its range
 LEAST_TREND = 0.5  # a curve has a trend if its ends are this share of its range apart
 
@@ -44,7 +44,7 @@ def dependence_on(name: str, features: np.ndarray, saved: SavedModel, X: np.ndar
 
     `features` are the positions in X that were made from that column. A date makes several.
     """
-    shown_feature = features[-1]  # a date's last feature is the time elapsed
+    shown_feature = features[-1]  # a date's last feature is its number of days since 1970
     values = X[:, shown_feature]
     column = saved.columns[shown_feature]
     is_date = column.name != name  # a date's features have names of their own

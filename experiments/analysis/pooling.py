@@ -16,7 +16,7 @@ def _keys_that_vary(runs: Sequence[Record]) -> list[str]:
     representatives = representatives_by_data(ScoredData.of(record) for record in runs)
     are_on_same_data = len(set(representatives.values())) == 1
     if are_on_same_data:
-        keys = setting_keys(runs)  # leaves out keys that name one file by different paths
+        keys = setting_keys(runs)  # leaves out a key whose values are all paths to the same data
     else:
         keys = [key for key in varying_keys(runs) if key not in INCIDENTAL_KEYS]
     keys = [key for key in keys if not _copies_the_seed(key, runs)]

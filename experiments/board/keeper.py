@@ -1,7 +1,7 @@
 """python keeper.py COMMAND...
 
-Runs a server until standard input closes. The `board` command holds the other end of that pipe, so
-the server stops even if that command is killed.
+Runs COMMAND, a server, until standard input closes. Standard input is a pipe from the `board`
+process, so the server stops even if `board` is killed.
 """
 
 import os

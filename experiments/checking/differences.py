@@ -1,6 +1,6 @@
 """How a re-run differs from its record, to the last bit.
 
-By default, every value in the record is compared. This module defines the exceptions.
+By default, every value in the record is compared. This module decides which ones are skipped.
 """
 
 from collections.abc import Iterable, Sequence
@@ -54,7 +54,7 @@ class WhySkipped(Enum):
     PICKLED = auto()
     PICTURE = auto()
     NOT_AN_ARTIFACT = auto()  # a file that the run wrote, but did not add as an artifact
-    NOT_IN_RECORD = auto()  # an artifact that was removed, or left out of a copy
+    NOT_IN_RECORD = auto()  # an artifact that was removed, or left out of a copy of the record
     LEFT_TO_THE_CLOCK = auto()  # a baseline that is fitted or not, depending on a measured time
     ESTIMATOR = auto()  # its outputs are compared instead
     ESTIMATOR_NOT_SAVED = auto()  # the new run saved no estimator, as when skops is missing
@@ -167,7 +167,7 @@ class _Comparer:
         Newer code may record more, and a copy in MongoDB may have been cut to fit.
         """
         if _is_a_whole_artifact(pair.place) and pair.place.name in self._old.artifacts:
-            return False  # the record lists the file, so the file was lost
+            return False  # the old run had this file too, and it has since been lost
         return not self._has_same_code or is_partial_copy(self._old)
 
     def _why_skipped(self, pair: Pair, differs: bool) -> WhySkipped | None:
@@ -184,7 +184,8 @@ class _Comparer:
             return WhySkipped.LEFT_TO_THE_CLOCK
         if place == _ESTIMATOR_FILE.at(ESTIMATOR_ARRAY):
             return WhySkipped.ESTIMATOR
-        if place == _ESTIMATOR_FILE and pair.now is Lack.ABSENT and self._old.data:
+        is_estimator_missing = place == _ESTIMATOR_FILE and pair.now is Lack.ABSENT
+        if is_estimator_missing and self._old.data:  # without `data`, the file is a script's own
             return WhySkipped.ESTIMATOR_NOT_SAVED
         if _is_a_whole_artifact(place):
             return _why_file_is_skipped(pair)
@@ -212,8 +213,8 @@ class _Comparer:
         """
         if self._old.data is None:  # the run is a user's script, which records no prose of ours
             return None
-        # A note may name the data's file, or say that a baseline was skipped.
         has_data_moved = self._old.config != self._new.config  # as after --data
+        # Even with the same code, a note may name another file, or say that a baseline was skipped.
         may_be_reworded = (
             not self._has_same_code or has_data_moved or self._is_baseline_left_to_the_clock
         )
@@ -285,9 +286,9 @@ def _count_evidence(pair: Pair) -> int:
     if pair.place.part is not Part.RESULT:
         return n_numbers
     texts = [value for value in points_of(pair.was).values() if isinstance(value, str)]
-    # An object's repr, such as "<Model object>", is not an answer.
-    answers = [text for text in texts if not text.startswith("<")]
-    return n_numbers + len(answers)
+    # An object's repr, such as "<Model object>", says nothing about its content.
+    informative_texts = [text for text in texts if not text.startswith("<")]
+    return n_numbers + len(informative_texts)
 
 
 def _is_baseline_left_to_the_clock(old: Record, new: Record) -> bool:
@@ -317,12 +318,12 @@ def _corrected_standard_errors(old: Record) -> list[Place]:
 def _corrected_precisions(old: Record) -> list[Place]:
     """The places of the precision scores, if the run's release computed them wrongly.
 
-    With more than two classes, that release's precision left out a class that was never predicted.
-    The runs of that release can be told by their lack of `test_to_train`.
+    With more than two classes, the faulty release left out a class that was never predicted. Its
+    runs are recognised by their folds, which do not record `test_to_train`.
     """
-    is_of_that_release = old.folds is not None and not old.folds.test_to_train
+    is_of_faulty_release = old.folds is not None and not old.folds.test_to_train
     has_many_classes = old.confusion is not None and len(old.confusion.labels) > 2
-    if not is_of_that_release or not has_many_classes:
+    if not is_of_faulty_release or not has_many_classes:
         return []
     return [
         Place(Part.INFO, ("scores", "precision")),

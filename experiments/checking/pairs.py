@@ -55,7 +55,7 @@ class Lack(Enum):
 
 @dataclass(frozen=True)
 class Curve:
-    # A step may be logged several times. So a key is (step, how often that step came before).
+    # A step may be logged several times. So a key is (step, number of earlier values at that step).
     points: dict[tuple[Any, int], Any]
 
     @classmethod
@@ -108,7 +108,7 @@ def metric_pairs(old: Record, new: Record) -> Iterator[Pair]:
         are_curves = isinstance(pair.was, Curve) and isinstance(pair.now, Curve)
         if are_curves and is_partial_copy(old):
             # The old curve may have been thinned, so only the steps that it has are compared.
-            kept = {step: pair.now.points.get(step, Lack.ABSENT) for step in pair.was.points}
+            kept = {key: pair.now.points.get(key, Lack.ABSENT) for key in pair.was.points}
             pair = replace(pair, now=Curve(kept))
         yield pair
 
