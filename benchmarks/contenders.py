@@ -85,7 +85,7 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
         task=ydf.Task.REGRESSION if work.is_regression else ydf.Task.CLASSIFICATION,
         num_trees=work.n_trees,
         max_depth=max_depth,
-        # YDF limits the size of a leaf. Our smallest split divides min_size + 1 rows in two.
+        # YDF's minimum is for a leaf, so it gets half of the smallest node that we would split.
         min_examples=(work.min_size + 1) // 2,
         bootstrap_size_ratio=work.sample_size,
         num_candidate_attributes=math.isqrt(work.X.shape[1]),

@@ -29,6 +29,7 @@ def config() -> None:
 
 @ex.main
 def main(n_trees: int, max_depth: int, seed: int, _run: Any) -> float:
+    # X and y are globals. The end of this file reads them once, for all trials.
     scores = []
     folds = KFold(n_splits=10, shuffle=True, random_state=seed)
     for train, test in folds.split(X):

@@ -11,8 +11,9 @@ from experiments.models.saved import SavedModel
 from experiments.store.records import Record
 from experiments.terminal.progress import ProgressBar
 
-MOST_MAIN_COLUMNS = 6
-LEAST_MAIN_SHARE = 0.1  # a main column's mean effect is over this share of the largest mean effect
+# The "main" columns are those with the largest mean absolute effect.
+MAX_MAIN_COLUMNS = 6
+MIN_SHARE_OF_LARGEST_EFFECT = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class ColumnEffects:
 @dataclass(frozen=True)
 class SampledEffects:
     columns: list[ColumnEffects]
-    output: int  # `columns` holds the effects on the probability of this class; 0 in regression
+    output: int  # the code of the class whose probability `columns` explains; 0 in regression
     main_columns: list[Dependence]  # the column that moves the predictions most comes first
     saved: SavedModel
     n_rows: int
@@ -77,6 +78,6 @@ def _effects(explainer: Explainer, X: np.ndarray, classes: np.ndarray) -> np.nda
 def _main_columns(effects: np.ndarray) -> list[int]:
     """The positions of the columns with the largest mean effect, the largest first."""
     sizes = np.abs(effects).mean(axis=0)
-    largest_first = np.argsort(-sizes, kind="stable")[:MOST_MAIN_COLUMNS].tolist()
-    cutoff = LEAST_MAIN_SHARE * sizes.max()
+    largest_first = np.argsort(-sizes, kind="stable")[:MAX_MAIN_COLUMNS].tolist()
+    cutoff = MIN_SHARE_OF_LARGEST_EFFECT * sizes.max()
     return [column for column in largest_first if sizes[column] > cutoff]

@@ -68,7 +68,7 @@ class Watcher:
         self.push_backlog(backlog_seconds)
 
     def push_backlog(self, seconds: float) -> None:
-        """Copy the newest of the waiting runs, until the time is up."""
+        """Copy the waiting runs, newest first, until the time is up."""
         deadline = time.monotonic() + seconds
         try:
             while self._backlog and time.monotonic() < deadline:

@@ -21,7 +21,7 @@ _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")  # 2026-01-31 or 9:30:
 def looks_like_a_timing(pair: Pair, columns: list[str]) -> bool:
     """Whether the value is named like a timing, or its texts are dates or times of day.
 
-    Keys that name one of the data's `columns` are ignored, since a column may be called `time`.
+    A key such as `time` does not suggest a timing if it is the name of one of the data's `columns`.
     """
     if pair.place.part is Part.RESULT:
         return False

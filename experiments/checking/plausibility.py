@@ -16,6 +16,8 @@ FEWEST_REPEATS = 3  # with two, the prediction interval is 31 standard deviation
 
 @dataclass(frozen=True)
 class AmongRepeats:
+    """A recorded score, beside the values that it had when the run was repeated."""
+
     place: Place
     recorded: float
     repeats: list[float]
@@ -54,7 +56,7 @@ def _scores_in(last_values: list[Pair]) -> list[Pair]:
     """
     in_result = [pair for pair in last_values if pair.place.part is Part.RESULT]
     candidates = in_result if in_result else last_values
-    # In a history such as [{"loss": 2}, {"loss": 1}], each loss has the same key. The last is kept.
+    # Of a history such as [{"loss": 2}, {"loss": 1}], only the last loss is kept.
     by_score = {_score_key(pair.place): pair for pair in candidates}
     latest = list(by_score.values())
     named_like_scores = [pair for pair in latest if names_a_score(pair.place.name)]

@@ -96,7 +96,7 @@ def _learn_isotonic(
 def _learn_sigmoid(
     probabilities: np.ndarray, is_class: np.ndarray, weights: np.ndarray
 ) -> Correction:
-    """Platt's scaling: the corrected log odds are a rising straight line in the original ones."""
+    """Platt's scaling: corrected log odds = slope * original log odds + intercept."""
     x = _log_odds(probabilities)
     # Platt's targets fall just short of 0 and 1, so that the fitted line stays finite.
     n_in_class = weights[is_class].sum()
