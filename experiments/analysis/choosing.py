@@ -99,8 +99,8 @@ def _choose(offers: Sequence[Offer]) -> Choice:
     returned = distinct(name for offer in offers for name in offer.returned)
     n_runs_with = Counter(name for offer in offers for name in offer.values)
     commonest_first = [name for name, _ in n_runs_with.most_common() if name not in returned]
-    others = by_likely_interest(commonest_first)
-    names = [name for name in [*returned, *others] if _has_a_number(name, offers)]
+    not_returned = by_likely_interest(commonest_first)
+    names = [name for name in [*returned, *not_returned] if _has_a_number(name, offers)]
     # Timings come last. A timing that no run returned counts only if there is no other number.
     non_timings = [name for name in names if not names_a_timing(name)]
     returned_timings = [name for name in names if names_a_timing(name) and name in returned]

@@ -32,7 +32,7 @@ from mlcore.significance import (
 
 NADEAU_BENGIO = "nadeau-bengio"
 WELCH = "welch"
-# The config key `group` puts rows into groups. A test needs two of them, to measure a spread.
+# These are groups of rows (the config key `group`). A test needs two groups to measure a spread.
 # The limit is just under 2, since the effective number of groups is a float with rounding errors.
 FEWEST_GROUPS_TO_TEST = 1.999
 
@@ -139,9 +139,9 @@ class Comparison:
         """
         if self.by_seed is None or self.test is None or self.is_significant:
             return None
-        before, after = self.by_seed
-        needed = samples_needed(before, after, LEVEL / self.n_tested)
-        n_seeds_so_far = min(len(before), len(after))
+        baseline_scores, other_scores = self.by_seed
+        needed = samples_needed(baseline_scores, other_scores, LEVEL / self.n_tested)
+        n_seeds_so_far = min(len(baseline_scores), len(other_scores))
         return max(needed, n_seeds_so_far + 1)
 
     @property
@@ -203,12 +203,12 @@ def _compare(
     if not any(run.folds for run in all_runs):
         return _over_seeds(replace(comparison, is_over_seeds=True), baseline, other)
     pairs = _matching(baseline_partitions, _partitions(other, score))
-    scores_before = []
+    baseline_scores = []
     differences = []
-    for before, after in pairs:
-        folds = [fold for fold in before.scores if fold in after.scores]
-        scores_before += [before.scores[fold] for fold in folds]
-        differences += [after.scores[fold] - before.scores[fold] for fold in folds]
+    for of_baseline, of_other in pairs:
+        folds = [fold for fold in of_baseline.scores if fold in of_other.scores]
+        baseline_scores += [of_baseline.scores[fold] for fold in folds]
+        differences += [of_other.scores[fold] - of_baseline.scores[fold] for fold in folds]
     if len(differences) < 2:
         if not pairs:
             why_unpaired = _why_unpaired(baseline.runs[0], other.runs[0])
@@ -222,11 +222,13 @@ def _compare(
         difference=statistics.fmean(differences),
         n_folds=len(differences),
     )
-    rounding_error = ROUNDING * max(map(abs, scores_before))
+    rounding_error = ROUNDING * max(map(abs, baseline_scores))
     if max(map(abs, differences)) <= rounding_error:
         return replace(paired, difference=0.0, test=NO_DIFFERENCE)
-    partitions = [before for before, _ in pairs]
-    test_to_train = max(_test_to_train(before.folds, after.folds) for before, after in pairs)
+    partitions = [of_baseline for of_baseline, _ in pairs]
+    test_to_train = max(
+        _test_to_train(of_baseline.folds, of_other.folds) for of_baseline, of_other in pairs
+    )
     half_a_row = _half_a_row(score, partitions[0].record, test_to_train)
     if not has_spread(differences, resolution=max(rounding_error, half_a_row)):
         return replace(paired, untested=Untested(Obstacle.NO_SPREAD))
@@ -247,15 +249,15 @@ def _over_seeds(comparison: Comparison, baseline: RunGroup, other: RunGroup) -> 
     untested = _why_not_over_seeds([*baseline.runs, *other.runs], score)
     if untested:
         return replace(comparison, untested=untested)
-    before = [seed.result for seed in baseline.seeds(lambda run: run.score(score))]
-    after = [seed.result for seed in other.seeds(lambda run: run.score(score))]
-    difference = statistics.fmean(after) - statistics.fmean(before)
-    comparison = replace(comparison, difference=difference, by_seed=(before, after))
-    if min(len(before), len(after)) < 2:
+    baseline_scores = [seed.result for seed in baseline.seeds(lambda run: run.score(score))]
+    other_scores = [seed.result for seed in other.seeds(lambda run: run.score(score))]
+    difference = statistics.fmean(other_scores) - statistics.fmean(baseline_scores)
+    comparison = replace(comparison, difference=difference, by_seed=(baseline_scores, other_scores))
+    if min(len(baseline_scores), len(other_scores)) < 2:
         return replace(comparison, untested=Untested(Obstacle.ONE_SEED))
-    if not has_spread(before) and not has_spread(after):
+    if not has_spread(baseline_scores) and not has_spread(other_scores):
         return replace(comparison, untested=Untested(Obstacle.SEEDS_CHANGE_NOTHING))
-    return replace(comparison, method=WELCH, test=welch_test(before, after))
+    return replace(comparison, method=WELCH, test=welch_test(baseline_scores, other_scores))
 
 
 def _why_not_over_seeds(runs: list[Record], score: Score) -> Untested | None:
@@ -306,10 +308,10 @@ def _t_test(
         do_folds_test_the_same_groups = n_in_other_folds <= ROUNDING * n_groups
         if do_folds_test_the_same_groups:
             return None
-        # A hold-out skips any group that is too large for it, so its test sets may all be drawn
-        # from a few small groups. The ratio of groups shows that overlap; the ratio of rows cannot.
-        ratio_in_groups = groups.per_fold / n_in_other_folds
-        test_to_train = max(test_to_train, ratio_in_groups)
+        # A hold-out skips groups that are too large, so its test sets may share a few small groups.
+        # The test-to-train ratio shows that overlap only if it counts groups instead of rows.
+        test_to_train_in_groups = groups.per_fold / n_in_other_folds
+        test_to_train = max(test_to_train, test_to_train_in_groups)
     else:
         # Without predictions the groups cannot be counted. Assume the fewest: one group per fold.
         n_cross_validations = first.record.config.get("repeats", 1)

@@ -77,12 +77,14 @@ def _against_the_rest(
     # The first n_thresholds cells count the negatives, and the rest count the positives.
     is_positive = predictions.actual == code
     cell_of_entry = threshold_of_entry + np.where(is_positive, n_thresholds, 0)
-    score_of_hits = _RANK_METRICS[metric]
+    metric_function = _RANK_METRICS[metric]
     scores = []
     for weights in _weights_by_draw(predictions, units, counts):
         cells = np.bincount(cell_of_entry, weights, minlength=2 * n_thresholds)
         negatives, positives = cells.reshape(2, n_thresholds)
-        scores.append(score_of_hits(positives.cumsum(), negatives.cumsum()))
+        true_positives = positives.cumsum()
+        false_positives = negatives.cumsum()
+        scores.append(metric_function(true_positives, false_positives))
     return scores
 
 

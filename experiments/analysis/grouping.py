@@ -59,7 +59,7 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         in_both = config.keys() & first.keys()
         varying.update(key for key in in_both if config[key] != first[key])
         # Within an experiment, a missing top-level key does not count: the run is just older than
-        # the key. A missing dotted key does count, since it means that a mapping differs.
+        # the key. A missing nested key, such as `model.depth`, does count: `model` then differs.
         in_only_one = config.keys() ^ first.keys()
         varying.update(key for key in in_only_one if across_experiments or "." in key)
     all_keys = distinct(key for record in records for key in record.settings)
@@ -99,7 +99,7 @@ def setting_keys(records: Sequence[Record]) -> list[str]:
 def _content_named(record: Record, key: str) -> str | None:
     """An identifier of the content of the file that this key names; None if it names no file."""
     if record.data and key in FILE_KEYS:
-        # The runs being compared share their data, so the key alone identifies the content.
+        # The runs being compared share their data, so return the same identifier for all of them.
         return key
     return record.digest_of_file(record.settings.get(key))
 

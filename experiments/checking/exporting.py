@@ -165,13 +165,13 @@ class _Packer:
             has_footprint=bool(record.footprint),
         )
         if key not in self._shared.code_files:
-            remarks: list[Remark] = []
-            # A second packer keeps the remarks on the sources separate, so they can be cached.
-            packer = _Packer(record, remarks, self._shared)
-            sources = packer._sources()
+            # The remarks on the sources are cached too, so they go into a list of their own.
+            source_remarks: list[Remark] = []
+            source_packer = _Packer(record, source_remarks, self._shared)
+            sources = source_packer._sources()
             is_unobserved = not key.is_installed and not key.has_footprint
             modules = self._modules_that_sacred_missed() if is_unobserved else {}
-            self._shared.code_files[key] = _CodeFiles(sources, modules, remarks)
+            self._shared.code_files[key] = _CodeFiles(sources, modules, source_remarks)
         return self._shared.code_files[key]
 
     def _artifacts(self) -> list[str]:
@@ -257,21 +257,23 @@ class _Packer:
         if not record.resources:
             return {}
         config_paths = paths_named_in(record.config, self._project)
-        copies = {}
+        files = {}
         for resource, stored_as in record.resources:
-            copy = record.own_store / "_resources" / Path(stored_as).name
-            if not copy.is_file() and digest_of(resource) == digest_in(stored_as):
-                copy = Path(resource)
-            if not copy.is_file() or self._was_made_by_the_run(resource):
+            stored_copy = record.own_store / "_resources" / Path(stored_as).name
+            if not stored_copy.is_file() and digest_of(resource) == digest_in(stored_as):
+                file = Path(resource)  # the original is unchanged, so it can stand in
+            else:
+                file = stored_copy
+            if not file.is_file() or self._was_made_by_the_run(resource):
                 continue
-            copies[resource] = copy
+            files[resource] = file
             # Without a footprint, we can only guess where the run will look for the file. So the
-            # copy is also packed for each path in the config that has the same file name.
+            # file is also packed for each path in the config that has the same file name.
             if record.footprint is None:
                 for path in config_paths:
                     if path.name == Path(resource).name:
-                        copies[str(path)] = copy
-        return copies
+                        files[str(path)] = file
+        return files
 
     def _was_made_by_the_run(self, path: str) -> bool:
         footprint = self._record.footprint

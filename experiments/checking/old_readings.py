@@ -19,7 +19,10 @@ _MERGED_IDS = "could merge group ids of 16 digits or more"
 def legacy_reading_updates(
     record: Record, config: dict[str, Any], cwd: Path, copies: Mapping[str, Path] | None
 ) -> dict[str, Any]:
-    """The config updates that make today's reader accept a table that the old reader accepted."""
+    """The config updates that make today's reader accept a table that the old reader accepted.
+
+    `copies` maps original paths to the paths of copies. If it is given, only the copies are read.
+    """
     if not _was_for_the_old_reader(config):
         return {}
     updates: dict[str, Any] = {}
@@ -28,7 +31,7 @@ def legacy_reading_updates(
     if copies is not None:
         tables = [str(copies[table]) for table in tables if table in copies]
     if not all(_opens(table, config) for table in tables):
-        # Without this key, today's reader refuses a table whose header seems to span several rows.
+        # Today's reader needs `header_rows` if a table's header seems to span several rows.
         updates["header_rows"] = 1
     if config.get("task") == "auto" and _had_missing_marker_as_class(record):
         updates["task"] = "classification"
@@ -43,7 +46,8 @@ def possible_misreadings(old: Record, new: Record) -> list[str]:
     """
     if old.data is None or new.data is None or old.data.rows != new.data.rows:
         return []
-    is_rerun = new.meta.get("rerun_of") == old.uid  # any other run may have another config
+    # Only a rerun is known to have the old run's config.
+    is_rerun = new.meta.get("rerun_of") == old.uid
     if not is_rerun or not _was_for_the_old_reader(old.config):
         return []
     if old.data.sha256 != new.data.sha256:
