@@ -60,7 +60,7 @@ def random_rows(
 def own_errors(
     X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
 ) -> np.ndarray:
-    """The target, with the setting's own feature as its error. Nothing is fitted."""
+    """The true target plus an error, which is the setting's own feature. Nothing is fitted."""
     return y[split.test] + X[split.test, setting]
 
 

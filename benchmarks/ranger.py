@@ -61,7 +61,7 @@ class Ranger:
             self._ask("library(ranger)")  # returns once R has read the tables in the folder
 
     def fit(self) -> Predict:
-        """Fit a forest, and return a function that predicts the test rows, which R holds."""
+        """Fit a forest, and return its prediction function."""
         work = self.work
         max_depth = work.max_depth or 0  # ranger takes 0 for no limit
         self._ask(
@@ -72,6 +72,7 @@ class Ranger:
         return self._predict
 
     def _predict(self, _X: np.ndarray) -> np.ndarray:
+        """Predict the test rows. The argument is ignored, since R has loaded them already."""
         answer = self._ask(_PREDICT)
         return np.array(answer.split(), self.work.y.dtype)
 

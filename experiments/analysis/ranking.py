@@ -35,20 +35,20 @@ class Outcome:
     seed: str | None = None  # trials of a setting with the same seed repeat each other
     warnings: Sequence[Caution] = ()
     assumption: Assumption | None = None
-    offer: Offer | None = None  # the scores that it could be ranked by, if none was named
+    offer: Offer | None = None  # the scores that the trial could be ranked by, if none was named
     has_diverged: bool = False  # the score is NaN or infinite
     is_deleted: bool = False  # the run was deleted after it ended
-    is_pruned: bool = False  # `failure` then says why, but `has_failed` is false
-    is_interrupted: bool = False  # such a trial is not reused, and `has_failed` is true
+    is_pruned: bool = False  # a pruned trial has a `failure`, but does not count as failed
+    is_interrupted: bool = False  # an interrupted trial counts as failed
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
         score = record.directed(asked_for or Score(record.result_name))
         is_completed = not record.failure
         result = record.score(score) if is_completed else None
-        # A returned NaN is recorded as no result at all, so a missing result may have been NaN.
-        is_the_result = score.name in (RESULT, record.result_name)
-        has_score = is_the_result or record.has_score(score)
+        # A returned NaN leaves no value in the record, so the return value never counts as absent.
+        is_return_value = score.name in (RESULT, record.result_name)
+        has_score = is_return_value or record.has_score(score)
         needs_choice = is_completed and asked_for is None and not record.names_its_result
         is_nan = is_completed and has_score and result is None
         return cls(
@@ -63,6 +63,7 @@ class Outcome:
             warnings=tuple(record.warnings),
             assumption=assumption_in(score, record),
             offer=Offer.of(record) if needs_choice else None,
+            # In a score that we computed ourselves, NaN means "undefined", not "diverged".
             has_diverged=is_nan and not record.has_our_scores,
             is_pruned=record.is_pruned,
             is_interrupted=record.run["status"] == "INTERRUPTED",
@@ -97,7 +98,7 @@ class Seed:
 
     @property
     def result(self) -> float:
-        if len(set(self.results)) == 1:  # the mean of equal numbers may differ in the last digit
+        if len(set(self.results)) == 1:  # averaging equal numbers could add a rounding error
             return self.results[0]
         return statistics.fmean(self.results)
 
@@ -194,10 +195,10 @@ def settings_among(outcomes: Iterable[Outcome]) -> list[Setting]:
     """The settings of which some trial has a result or has diverged, in the trials' order."""
     by_parameters = grouped(scored_alike(outcomes), lambda outcome: json.dumps(outcome.parameters))
     all_trials = [trial for trials in by_parameters.values() for trial in trials]
-    same_data = representatives_by_data(trial.data for trial in all_trials if trial.is_ranked)
+    representatives = representatives_by_data(trial.data for trial in all_trials if trial.is_ranked)
     settings = []
     for trials in by_parameters.values():
-        settings += _settings_of(trials, same_data)
+        settings += _settings_of(trials, representatives)
     return settings
 
 
@@ -206,15 +207,15 @@ def _complete_then_best(setting: Setting) -> tuple[bool, float]:
 
 
 def _settings_of(
-    trials: list[Outcome], same_data: Mapping[ScoredData, ScoredData]
+    trials: list[Outcome], representatives: Mapping[ScoredData, ScoredData]
 ) -> list[Setting]:
     """The settings of trials that share their parameters. Usually there is exactly one.
 
-    There is none if no trial can be ranked, and there are several if the trials' files changed.
+    There is none if no trial can be ranked. There are several if the data changed between trials.
     """
     ranked = [trial for trial in trials if trial.is_ranked]
     n_unscored = sum(trial.result is None for trial in trials)
-    by_data = grouped(ranked, lambda trial: same_data[trial.data])
+    by_data = grouped(ranked, lambda trial: representatives[trial.data])
     paths_vary_with_seed = len({trial.data.paths for trial in ranked}) > 1
     if paths_vary_with_seed:
         # The trials are still one setting, as when a config derives split3.csv from the seed 3.

@@ -121,7 +121,7 @@ def _correlations_with_target(
             values = decoder.decode_as(frame[position], Column(name))
             correlations[name] = correlation(values, y.astype(float))
         except InputError:
-            continue  # text, or a stray word in a column that this run does not use
+            continue  # the column is text, or is an unused column with a word among its numbers
     return correlations
 
 
@@ -129,7 +129,7 @@ def load_boston(edition: int | str, drop: Any) -> Dataset:
     """The Boston table, as it was in 2017 or as corrected since."""
     path = SHIPPED["boston_regression"]
     data = load_table(TableOptions(data=path, target="MEDV", task="regression", drop=drop))
-    X = data.X.copy()  # `load_table` caches its Dataset, so that must not be changed
+    X = data.X.copy()  # the original is cached by `load_table`, and must not be changed
     if edition == "corrected" and "CRIM" in data.names:
         X[CORRECTED_ROW, data.names.index("CRIM")] = CORRECTED_CRIM
     return replace(data, source=f"the Boston table ({edition})", X=X)

@@ -44,10 +44,10 @@ class Strays:
         return self._copier.runs.find_one(query, {"_id": 1}) is not None
 
     def remove(self) -> list[RunId]:
-        """Remove all strays, once. Returns the folders that this leaves without a copy.
+        """Remove all strays, unless that is done already. Returns the folders to copy again.
 
-        The board copies the last folder of the list first. Folders with rescued edits come last,
-        since those edits exist only in memory until they are copied.
+        Rescued edits exist only in memory until they are copied, so their folders are urgent.
+        Those folders are put at the end of the list, which is where the board starts copying.
         """
         if not self._may_have_strays:
             return []

@@ -39,7 +39,7 @@ def _pointed_at(place: Path, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_files_at(place: Path, value: Any) -> Any:
-    """The config value, with the new path for each file that is found by its name at `place`."""
+    """The config value, with each path replaced if `place` is, or holds, a file of that name."""
     if isinstance(value, Mapping):
         return {key: _with_files_at(place, item) for key, item in value.items()}
     may_name_a_file = isinstance(value, str) and "." in value
