@@ -85,7 +85,7 @@ def _job(record: FolderRecord, bundle: Bundle, supplies: Supplies, scratch: Path
 
 
 def _inputs_from_elsewhere(new: FolderRecord, job: AnyJob) -> list[str]:
-    """The files that the rerun read by an absolute path, and so not from the bundle's copies."""
+    """The files that the rerun read, other than the copies that it was given."""
     if not isinstance(job, CommandJob) or job.layout is None or new.footprint is None:
         return []
     copies = job.layout.copies

@@ -37,7 +37,8 @@ def add_criteria(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="a value not to compare, such as fps or 'gpu*'; `none` compares even timings",
+        help="a value not to compare, such as fps or 'gpu*'; "
+        "timings are ignored too, unless you give `--ignore none`",
     )
 
 

@@ -75,7 +75,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--calibrate",
         action="store_true",
-        help="correct the probabilities by the run's held-out predictions",
+        help="correct the probabilities, using the run's held-out predictions",
     )
     parser.add_argument(
         "--interval",
@@ -226,7 +226,7 @@ def _say_scores(record: Record, tally: Tally, rules: Rules) -> None:
         return
     scores = tally.scores
     rows = f"{counted(tally.n_scored, 'row')} with a target"
-    if tally.has_one_class:  # the other scores compare classes, so they would mislead
+    if tally.has_one_class:  # with one class, every score but accuracy would mislead
         scores = {"accuracy": scores["accuracy"]}
         rows += ", all of one class"
     if rules.decision and rules.decision.policy.cost:

@@ -62,7 +62,7 @@ def record_evaluation(
     _record_importances(run, evaluation, "importances")
     _record_importances(run, evaluation, "permutation_importances")
     if draws_curves and Outputs.among(run.config).pictures:
-        _add_curves(run, evaluation)
+        _add_score_pictures(run, evaluation)
     return record_scores(run, evaluation.scores, evaluation.scoring.metric)
 
 
@@ -123,14 +123,18 @@ def _record_importances(run: Run, evaluation: Evaluation, key: str) -> None:
     say(f"Top {title}: {', '.join(top)}")
 
 
-def _add_curves(run: Run, evaluation: Evaluation) -> None:
+def _add_score_pictures(run: Run, evaluation: Evaluation) -> None:
     from experiments.views.score_pictures import importance_pictures, prediction_pictures
 
     unnamed_predictions = {"": evaluation.predictions}  # a single run's curves need no name
     data = evaluation.data
     shown_classes = class_names(data.target, data.labels or [], data.class_names)
     pictures = prediction_pictures(unnamed_predictions, data.target, shown_classes)
-    pictures |= importance_pictures(by_column=lambda key: run.info.get(key, {}))
+
+    def recorded_importances(key: str) -> Mapping[str, float]:
+        return run.info.get(key, {})
+
+    pictures |= importance_pictures(recorded_importances)
     for name, picture in pictures.items():
         add_artifact(run, f"{name}.png", picture)
 

@@ -31,7 +31,10 @@ class Scoring:
 
     @classmethod
     def of(cls, data: Dataset, metric: str = "auto", positive: str | float | None = None) -> Self:
-        """The scoring that `metric` and `positive` ask for. Both must suit the table's task."""
+        """The scoring with this metric and this positive class. Both must suit the table's task.
+
+        Here `positive` is the class's label, as the user gave it, and not its position.
+        """
         names = metrics.CLASSIFICATION_SCORES if data.labels else metrics.REGRESSION_SCORES
         if metric == "auto":
             metric = names[0]

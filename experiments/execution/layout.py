@@ -15,7 +15,7 @@ from experiments.probe.view import View, belongs_to_a_tool, is_within
 from experiments.store.digests import Stamp, stamp_of
 
 # Every trial builds a working folder. These limits keep that to about a tenth of a second.
-MOST_ENTRIES_PER_FOLDER = 1000  # counting all that is under it; a larger folder becomes a link
+MOST_ENTRIES_PER_FOLDER = 1000  # a folder with more than this in its whole tree becomes a link
 MOST_ENTRIES = 3000
 MOST_BYTES_PER_COPY = 4 * 2**20
 MOST_BYTES = 32 * 2**20
@@ -110,16 +110,19 @@ class _Survey:
                 self._layout.links.extend(others)
 
     def _tree_of(self, top: os.DirEntry[str]) -> list[os.DirEntry[str]]:
-        """The entry and all under it, parents first; cut short past MOST_ENTRIES_PER_FOLDER."""
-        tree: list[os.DirEntry[str]] = []
+        """The entry and all under it, parents first.
+
+        The walk stops once it has found more than MOST_ENTRIES_PER_FOLDER entries.
+        """
+        under: list[os.DirEntry[str]] = []
         unopened = [top]
-        while unopened and len(tree) <= MOST_ENTRIES_PER_FOLDER:
+        while unopened and len(under) <= MOST_ENTRIES_PER_FOLDER:
             entry = unopened.pop()
             if _is_plain_folder(entry):
                 children = _entries_of(entry.path)
-                tree += children
+                under += children
                 unopened += children
-        return [top, *tree]
+        return [top, *under]
 
     def _add(self, entries: list[os.DirEntry[str]]) -> None:
         self._n_entries += len(entries)
@@ -181,9 +184,9 @@ def _leave_out(view: View, original: str) -> None:
     parent = os.path.dirname(path)
     if os.path.realpath(parent) != parent:
         return  # the path still goes through a link, so it may lead to one of the user's real files
-    if os.path.isdir(path) and not os.path.islink(path):
+    if not os.path.isdir(path):
+        os.unlink(path)
+    elif not os.path.islink(path):  # a link to a folder is kept
         for folder, _, _ in os.walk(path, topdown=False):
             with suppress(OSError):  # a folder that still holds files is kept
                 os.rmdir(folder)
-    elif not os.path.isdir(path):
-        os.unlink(path)
