@@ -54,7 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "words",
         nargs="*",
         metavar="FILE | FILTER",
-        help="YAML or JSON, with tables or tasks, methods, config and seeds; "
+        help="a YAML or JSON file that gives the tables (or tasks), methods, config and seeds; "
         "with --by, any ids and filters to choose the runs",
     )
     add_by(parser)
@@ -62,7 +62,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--across",
         type=lambda text: text.split(","),
         metavar="KEY[,KEY]",
-        help="with --by: runs that share these config values are on one task",
+        help="with --by: the config keys whose values say which task a run belongs to",
     )
     add_sweep_filter(parser)
     add_metric(parser)

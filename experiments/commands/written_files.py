@@ -9,7 +9,10 @@ from experiments.views.footprints import cautions_about, unplaced_lines
 
 
 def settle_files(store: FolderStore, run_ids: Iterable[RunId], since: float) -> list[str]:
-    """Put the runs' files where the program meant to write them. Returns notes for the user."""
+    """Put the runs' files where the program meant to write them. Returns notes for the user.
+
+    A project file that has changed after the time `since` is not replaced.
+    """
     records = [store.read(run_id) for run_id in run_ids]
     unplaced = place_outputs(store, records, since)
     return cautions_about(records) + unplaced_lines(unplaced)

@@ -22,8 +22,8 @@ from mlcore.splits import Split
 
 MOST_COEFFICIENTS_SHOWN = 15  # the record has them all
 
-# A descent has stopped too soon if its best epoch is in its last tenth,
-# and its training loss fell by over 1% in its last fifth.
+# Gradient descent has stopped too soon if the best epoch is in the last tenth of the epochs,
+# and the training loss fell by over 1% during the last fifth of them.
 LAST_TENTH_STARTS = 0.9
 LAST_FIFTH_STARTS = 0.8
 STILL_FALLING_RATIO = 0.99
@@ -34,7 +34,7 @@ Parts = dict[str, np.ndarray]  # the rows of "train", "valid" and "test"
 def run_regression(
     run: Run, data: Dataset, learner: LinearLearner, split: Split, n_shown: int = 0
 ) -> float | None:
-    """The test MSE, or the training MSE if there are no test rows.
+    """Fit and record a model. Returns the test MSE, or the training MSE if there are no test rows.
 
     The first `n_shown` predictions are printed.
     """

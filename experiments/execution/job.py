@@ -96,7 +96,10 @@ def with_original_paths(files: Mapping[str, bytes], scratch: Path) -> dict[str, 
 
 
 def folder_of_running(job: Job, temporary_files: Path) -> Path | None:
-    """The running job's run folder, or None. `temporary_files` is the worker's temp directory."""
+    """The folder in which the job is being recorded, or None if there is no such folder.
+
+    `temporary_files` is the worker's temp directory.
+    """
     run_folders = temporary_files.glob(f".*-{job.token}/{_SCRATCH_STORE}/{_ONLY_RUN_ID}")
     return next(run_folders, None)
 
@@ -158,7 +161,10 @@ def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> 
 
 
 class _ScratchStore(FolderStore):
-    """Holds one run. Its sources stay in memory, which saves a quarter of a small trial's time."""
+    """Holds one run, and keeps the run's source files in memory.
+
+    Not writing them to disk saves a quarter of a small trial's time.
+    """
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         self._sources = {}

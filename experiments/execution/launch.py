@@ -66,7 +66,7 @@ class Launch:
         with (
             open(self.output, "ab") as output,
             process_tree(
-                self._words(),
+                self._command_line(),
                 self._environment_with_probe(),
                 cwd=self.view.inside(self.layout.project),
                 stdin=None if inherits_stdin else subprocess.DEVNULL,
@@ -108,7 +108,7 @@ class Launch:
         frames = [line for line in lines if line.startswith('File "')]
         return f"{last_line} ({frames[-1]})" if frames else last_line
 
-    def _words(self) -> list[str]:
+    def _command_line(self) -> list[str]:
         program = self.program
         if program.is_run_by_import and program.script:
             arguments = [str(BOOT_FOLDER / "run_by_import.py"), program.script]
@@ -123,8 +123,8 @@ class Launch:
         name = self.program.words[0]
         if os.sep not in name:
             return shutil.which(name, path=self.environment.get("PATH")) or name
-        # Start the original unless the view has a copy. If it were started through a link in the
-        # view, a virtual environment's program would think that its environment had been moved.
+        # Start the view's copy if there is one, or else the original, but never a link in the view.
+        # Through a link, a program in a virtual environment would think that it had been moved.
         original = str(absolute(name, self.layout.project))
         if original not in self.layout.copies:
             return original
@@ -150,7 +150,7 @@ class Launch:
         environment["PWD"] = self.view.inside(self.layout.project)
         environment["PYTHONUNBUFFERED"] = "1"  # or a kill would lose its last output
         if os.path.isdir(os.path.join(self.layout.project, ".venv")):
-            environment["UV_NO_SYNC"] = "1"  # or `uv run` would install the view into .venv
+            environment["UV_NO_SYNC"] = "1"  # or `uv run` would point .venv at the view's files
         return environment
 
 

@@ -19,12 +19,13 @@ NEAR_PERFECT_FOR_NUMBERS = 0.03  # the error is the mean squared error
 # Carriers are searched for only if the error share of the run's own model is at most this.
 MOST_ERROR_SHARE_TO_SEARCH = 0.3
 
-# Columns are needed if the error share without them is at least this.
-NEEDED_FOR_CLASSES = 0.4
-NEEDED_FOR_NUMBERS = 0.2
+# A score is poor if its error share is at least this. Leaving the carriers out must make it poor.
+POOR_FOR_CLASSES = 0.4
+POOR_FOR_NUMBERS = 0.2
 
 FEWEST_ROWS = 100
-FEWEST_CONSTANT_ERRORS = 20  # a constant answer that errs less often is too good to compare with
+# The baseline is the best constant answer. With fewer errors, it is too good to compare with.
+FEWEST_BASELINE_ERRORS = 20
 
 
 class Carriers(NamedTuple):
@@ -38,11 +39,11 @@ def error_share(actual: np.ndarray, predicted: np.ndarray, has_classes: bool) ->
     """The error as a share of the best constant answer's; 1 if the constant hardly ever errs."""
     if has_classes:
         largest_class_size = np.bincount(actual).max()
-        constant_errors = len(actual) - largest_class_size
-        if constant_errors < FEWEST_CONSTANT_ERRORS:
+        baseline_errors = len(actual) - largest_class_size
+        if baseline_errors < FEWEST_BASELINE_ERRORS:
             return 1.0
         model_errors = (actual != predicted).sum()
-        return float(model_errors / constant_errors)
+        return float(model_errors / baseline_errors)
     variance = actual.var()
     if variance == 0:
         return 1.0
@@ -66,7 +67,7 @@ def _carriers_in(sample: Dataset) -> Carriers | None:
     columns = [sample.source_of(sample.names[feature]) for feature in by_importance]
     ranked = list(dict.fromkeys(columns))  # several features may come from one column
     near_perfect = NEAR_PERFECT_FOR_CLASSES if sample.labels else NEAR_PERFECT_FOR_NUMBERS
-    needed = NEEDED_FOR_CLASSES if sample.labels else NEEDED_FOR_NUMBERS
+    poor = POOR_FOR_CLASSES if sample.labels else POOR_FOR_NUMBERS
     for n_carriers in (1, 2):
         names = ranked[:n_carriers]
         others = ranked[n_carriers:]
@@ -76,7 +77,7 @@ def _carriers_in(sample: Dataset) -> Carriers | None:
         if _error_share(alone) > near_perfect:
             continue
         without = scout(sample.without_columns(names))
-        if _error_share(without) >= needed:
+        if _error_share(without) >= poor:
             score_name = "accuracy" if sample.labels else "r2"
             score_alone = alone.scores()[score_name] or 0
             score_without = without.scores()[score_name] or 0

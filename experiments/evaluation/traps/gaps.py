@@ -13,10 +13,9 @@ from experiments.evaluation.traps.neighbours import FEWEST_PAIRS, variation
 LEAST_EXPLAINED = 0.5  # the share of the target's variation that the two sides must explain
 FEWEST_ROWS_PER_SIDE = FEWEST_PAIRS  # a smaller side could stand out by chance
 
-# A side that is all of one class ("pure") is a leak too, if it has at least LEAST_PURE_SHARE of all
-# rows, and a random sample of its size would be all of that class with a chance under MOST_CHANCE.
-LEAST_PURE_SHARE = 0.05
-MOST_CHANCE = 1e-10
+# A side that is all of one class ("pure") is a leak too, if it is large and unlikely to be luck.
+LEAST_PURE_SHARE = 0.05  # the side's share of all rows
+MOST_CHANCE = 1e-10  # the chance that as many random rows would all be of that class
 
 
 def gaps_give_away(is_missing: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:

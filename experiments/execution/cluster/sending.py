@@ -36,7 +36,8 @@ class SentFiles:
 def _sources(job: AnyJob) -> dict[str, Path]:
     """The file to send for each path that the job needs.
 
-    A command gets the files that it is known to read, and the project's small files.
+    A job that runs a user's command needs the files that the command is known to read, and the
+    snapshot of the project's small files.
     """
     if isinstance(job, Job):
         return {str(path): path for path in job.needs}
