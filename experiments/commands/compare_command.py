@@ -175,13 +175,14 @@ def _group(text: str, selector: Selector) -> tuple[RunGroup, list[Record]]:
         ids = ",".join(str(record.id) for record in runs)
         group = RunGroup(f"{noun} {ids}", runs)
     else:
-        words = text.split() or [text]  # a blank group must be refused, and not mean all runs
+        # An empty list would select all runs, so blank text is kept as a filter, which is refused.
+        words = text.split() or [text]
         matching = selector.select(words)
         selection = matching.without_failed_matches()
         counted = set(selection.ids)
         incomplete = [run for run in matching.runs if run.id not in counted]
-        # If the sweep given by --sweep reused an earlier run, the selector changed `record.sweep`.
-        # Read each run again, so that its record is the same as when it is chosen by id.
+        # With --sweep, the selector overwrites `record.sweep` in earlier runs that the sweep
+        # reused. Read each run again, to get its record as it is stored.
         runs = [selector.store.read(record.id) for record in selection.runs]
         group = RunGroup(text, runs)
     if not group.runs:

@@ -30,7 +30,7 @@ _SETTINGS_AND_CACHES = (
     "~/.triton",
 )
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR")
-# These variables do not count as leading to an input, even if one lies in a folder that they name.
+# These name general-purpose folders, so they are not listed among the variables that locate inputs.
 _GENERAL_FOLDER_VARIABLES = ("HOME", "OLDPWD", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR")
 _CLOCK_SLACK_NS = 60 * 10**9  # between this machine and a file server
 
@@ -49,7 +49,7 @@ class Reading:
     ) -> None:
         self._launch = launch
         self._view = launch.view
-        self._keep_module = keep_module
+        self._keep_module = keep_module  # stores a copy of the module `path`, read from `file`
         self._modules: Digests = {}
         self._files: Digests = {}
         self._recent: set[str] = set()  # files that changed after the start, before they were read
@@ -259,7 +259,7 @@ class Reading:
     def _is_users_path(self, path: str) -> bool:
         """Whether a path is the user's, and not the system's, a tool's, or the run's own folder."""
         project = self._view.project
-        is_data = path.endswith(".csv")
+        is_data = path.endswith(".csv")  # our packages also hold tables, which count as inputs
         is_our_code = is_within_any(path, OUR_FOLDERS) and not is_data
         if is_our_code or is_within(path, self._run_folder):
             return False

@@ -22,7 +22,8 @@ PAIRS_TRIED_FIRST = 50
 
 FEWEST_GROUPS = 5
 FEWEST_EQUAL_GROUPS = 8  # below this, groups of equal size are likely an experiment's treatments
-MANY_GROUPS = 20  # a weak sign needs this many groups, since an ordinary category has fewer values
+# Some signs also show in ordinary categories, so they count only with this many groups or more.
+MANY_GROUPS = 20
 FEWEST_ROWS_PER_GROUP = 1.5  # on average; ids that hardly repeat make no groups
 LARGEST_GROUP_SHARE = 0.4
 MOST_MISSING_SHARE = 0.1
@@ -61,19 +62,19 @@ class Suspect(NamedTuple):
 def suspects_in(data: Dataset) -> list[Suspect]:
     """The columns, used as features or not, that show a sign of naming groups, surest first."""
     features = dict(zip(data.names, data.X.T, strict=True))
-    all_columns = features | data.unused
+    full_columns = features | data.unused
     rows = _rows_to_search(len(data.y))
-    columns = {name: values[rows] for name, values in all_columns.items()}
-    steps = [name for name in columns if names_a_step(name) or name in data.date_columns]
+    sampled_columns = {name: values[rows] for name, values in full_columns.items()}
+    steps = [name for name in sampled_columns if names_a_step(name) or name in data.date_columns]
     suspects = []
-    for name in _candidates(data, list(columns)):
-        values = all_columns[name]
+    for name in _candidates(data, list(sampled_columns)):
+        values = full_columns[name]
         if names_an_id(name):
             # All rows are counted, since a part of a long file may hold each id only once.
             repeats = _group_sizes(values) is not None
             sign = Sign.NAME if repeats else None
         else:
-            sign = _sign_in_structure(name, columns, steps)
+            sign = _sign_in_structure(name, sampled_columns, steps)
         if sign:
             suspects.append(Suspect(sign, name, values))
     return sorted(suspects, key=lambda suspect: suspect.sign)
@@ -90,9 +91,10 @@ def _rows_to_search(n_rows: int) -> slice | np.ndarray:
 
 
 def _candidates(data: Dataset, names: list[str]) -> Iterator[str]:
-    """The columns to search: those named like an id, and the first MOST_COLUMNS except steps.
+    """The columns to search.
 
-    Dates and the time column are never searched.
+    Dates and the time column are never searched. Of the others, one named like an id always is.
+    The rest are searched if they are among the first MOST_COLUMNS and not named like a step.
     """
     for position, name in enumerate(names):
         if name == data.time_name or data.source_of(name) in data.date_columns:

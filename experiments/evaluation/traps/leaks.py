@@ -47,8 +47,8 @@ MIX_ROWS_PER_COLUMN = 3
 MOST_MISSING_SHARE = 0.2
 LARGEST_MIXED_VALUE = 1e100  # keeps sums of squares finite
 
-# The warning names a column of a mix only if its spread, times its weight in the mix, is over this
-# share of the target's spread.
+# The warning names a column of a mix only if the column's term (weight times value) has a standard
+# deviation of more than this share of the target's.
 LEAST_PART_IN_MIX = 0.01
 
 
@@ -110,8 +110,8 @@ def _leaking_columns(data: Dataset, rows: np.ndarray) -> tuple[list[str], list[s
     for column, x in zip(data.columns, data.X[rows].T, strict=True):
         # The group column can itself be a leak, as the code of a diagnosis is. To see that,
         # rows of one group must be compared.
-        own_units = each_row_alone if column.name == data.group_name else units
-        if _gives_away(x, target, own_units, n_classes, is_category=bool(column.categories)):
+        column_units = each_row_alone if column.name == data.group_name else units
+        if _gives_away(x, target, column_units, n_classes, is_category=bool(column.categories)):
             by_values.append(column.name)
         elif gaps_give_away(np.isnan(x), target, has_classes=n_classes > 0):
             by_gaps.append(column.name)
@@ -159,9 +159,10 @@ def _gives_away(
     chance_changes = n_pairs * neighbours.chance_distance  # class changes in a random order
     if has_classes and chance_changes < fewest_changes:
         return False
-    variation_left = distances.sum() - n_borders
-    most_variation_left = MOST_UNEXPLAINED_BY_COLUMN * n_pairs * neighbours.chance_distance
-    return bool(variation_left <= most_variation_left)
+    # With classes, the distances count class changes, and one change per border is expected.
+    unexplained = distances.sum() - n_borders
+    most_unexplained = MOST_UNEXPLAINED_BY_COLUMN * n_pairs * neighbours.chance_distance
+    return bool(unexplained <= most_unexplained)
 
 
 def _leaking_mix(data: Dataset, rows: np.ndarray) -> list[str]:
