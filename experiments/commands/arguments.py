@@ -46,7 +46,8 @@ def add_json(parser: ArgumentParser) -> None:
 def add_metric(parser: ArgumentParser) -> None:
     meaning = (
         "the score (default: the result): NAME or, for a curve, NAME:min, NAME:max, NAME:last10 "
-        "or TEST@VALID:min; add :asc or :desc to say which way is better"
+        "or NAME@OTHER:min (NAME at the step where the curve OTHER is lowest); "
+        "add :asc or :desc to say which way is better"
     )
     parser.add_argument("--metric", metavar="SCORE", help=meaning)
 
@@ -69,7 +70,7 @@ def add_command(parser: ArgumentParser) -> None:
 
 
 def add_inputs(parser: ArgumentParser) -> None:
-    meaning = "a file or folder that your program reads undetected, such as from C code"
+    meaning = "a file or folder that your program reads in a way we cannot detect, as in C code"
     parser.add_argument("--input", action="append", default=[], metavar="PATH", help=meaning)
 
 
@@ -117,7 +118,7 @@ def mirroring(args: Namespace, store: FolderStore) -> Iterator[Callable[[RunId],
 
     With no database configured, the function does nothing. On exit, this waits for the copies.
     """
-    absolute_store = FolderStore(store.path.absolute())  # a trial may change the directory
+    absolute_store = FolderStore(store.path.absolute())  # a trial may call os.chdir
     mirror = mirror_of(absolute_store, args.mongo_db)
     if mirror is None:
         yield lambda run_id: None

@@ -43,7 +43,7 @@ class CrossValidation(Params):
         "the score whose fold mean is the result; auto is accuracy, or r2 in regression",
     )
     positive: str | float | None = param(
-        None, TEXT | NUMBER | NONE, "which of two classes counts as positive, as in recall"
+        None, TEXT | NUMBER | NONE, "which of two classes counts as positive in scores like recall"
     )
     diagnose: bool = param(
         True, BOOLEAN, "fit a few more models, to see what the score rests on and what flatters it"

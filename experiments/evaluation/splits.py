@@ -72,7 +72,7 @@ def _random_splits(data: Dataset, options: CrossValidation, seed: int | str) -> 
 
 
 def _testing_only_new_groups(data: Dataset, split: Split) -> Split:
-    """The split without the test rows whose group is among its training rows."""
+    """Drop each test row whose group also occurs in the training rows."""
     if data.groups is None:
         return split
     is_known = np.isin(data.groups[split.test], data.groups[split.train])

@@ -1,4 +1,4 @@
-"""The records that we write on a job's behalf: before it starts, or if it leaves one unclosed."""
+"""The records that we write for a job: before it starts, and if it ends without closing its own."""
 
 import os
 import platform

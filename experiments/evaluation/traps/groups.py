@@ -31,10 +31,10 @@ LEAST_RATIO_OF_VALUES_TO_TIMES = 0.9
 # measurement if keeping it leaves less than this share of the fall.
 LEAST_SHARE_OF_FALL_LEFT = 0.5
 
-# The "gap" between two rows is how much their targets differ. Rows of one group are alike if their
-# mean gap, plus ALIKE_STANDARD_ERRORS standard errors, is under ALIKE_SHARE of that of random rows.
+# The "distance" between two rows is how much their targets differ. Rows of one group are alike if
+# an upper bound on their mean distance is below this share of the mean distance of random rows.
 ALIKE_SHARE = 0.9
-ALIKE_STANDARD_ERRORS = 3
+ALIKE_STANDARD_ERRORS = 3  # how far the upper bound lies above the mean
 
 
 def find_groups(data: Dataset, options: CrossValidation, timed: Dataset | None) -> Finding | None:
@@ -107,7 +107,7 @@ def _evidence(
 
 
 def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | None:
-    """The fall that `group=` would bring, if new groups are its cause."""
+    """The fall when testing on new groups; None if there is none or the column is a measurement."""
     name = grouped.group_name
     if name not in data.names:
         return fall_between(data, grouped)

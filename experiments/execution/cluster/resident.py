@@ -1,7 +1,8 @@
 """A "resident": a process beside a Dask worker, which runs our own experiments one after another.
 
-With it, a trial can be ended, or can crash, without taking the worker along. It is not started by
-`multiprocessing`, since a worker under a Dask nanny is a daemon, which may have no such children.
+With it, a trial can be ended, or can crash, without taking the worker along. It is started as a
+plain subprocess: a worker under a Dask nanny is a daemon, and `multiprocessing` does not let a
+daemon start children.
 """
 
 import os
@@ -134,7 +135,7 @@ def _end_if_idle(resident: _Resident) -> None:
             resident.close()
 
 
-class _SparingStore(FolderStore):
+class _SourceSkippingStore(FolderStore):
     """Skips the source files that the client has. That saves a quarter of a small trial's time."""
 
     def __init__(self, path: Path, shared_paths: frozenset[str]) -> None:
@@ -165,7 +166,7 @@ def _main() -> None:
             tempfile.tempdir = str(scratch)
             cause = None
             try:
-                record_job(job, scratch, _SparingStore(store_path, shared_paths))
+                record_job(job, scratch, _SourceSkippingStore(store_path, shared_paths))
             except Exception as error:
                 cause = cause_of(error)
             answers.write(pickle.dumps(cause))

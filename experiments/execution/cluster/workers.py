@@ -16,7 +16,7 @@ from experiments.terminal.streams import tell
 from mlcore.errors import Failure, InputError
 
 CONNECT_SECONDS = 5
-# Dask sets the child logger's own level, so silencing its parent is not enough.
+# Dask gives "distributed.client" a level of its own, so silencing "distributed" is not enough.
 _LOGGERS = ("distributed", "distributed.client")
 
 
@@ -30,10 +30,10 @@ def cluster_workers(scheduler: str) -> Iterator[Workers]:
             tidying.callback(logger.setLevel, original_level)
             logger.setLevel(logging.CRITICAL)
         tidying.callback(client.close)
-        threads = client.nthreads()
-        if not threads:
+        threads_by_worker = client.nthreads()
+        if not threads_by_worker:
             tell(f"Waiting for workers to join {scheduler}.")
-        follower = Follower(client, scheduler, threads)
+        follower = Follower(client, scheduler, threads_by_worker)
         client.sync(follower.start)
         tidying.callback(client.sync, follower.close)
         yield _Cluster(follower, client.loop.asyncio_loop)
@@ -79,7 +79,7 @@ class _Cluster(Workers):
         for trial in self._trials.values():
             if trial.job is job:
                 self._start(self._follower.interrupt(trial))
-        return True  # the job's future is worth waiting for
+        return True  # the caller should wait for the job's future
 
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> Future[None]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
