@@ -8,8 +8,9 @@ import shlex
 import shutil
 from pathlib import Path
 
-# For the listed subcommands, the script first goes from ROOT/some/folder in the view to the real
-# /some/folder. After formatting, the argument of `cd` is ${here#ROOT}, which strips that prefix.
+# For the listed subcommands, the script first moves from the view to the real project. If the
+# view's root is /tmp/view, it runs `cd "${here#/tmp/view}"`, which goes from /tmp/view/my/project
+# to /my/project.
 _SCRIPT = """\
 #!/bin/sh
 here=$(pwd -P)

@@ -34,11 +34,14 @@ class Outputs:
 
 @dataclass
 class Unplaced:
-    """The written files that were not copied into the project, or that several runs wrote there."""
+    """The written files that the user is to be told about."""
 
-    of_several: list[str] = field(default_factory=list)  # written by several runs
-    not_replaced: list[str] = field(default_factory=list)  # the original is newer, or unwritable
-    shared_in_place: list[str] = field(default_factory=list)  # written in place by several runs
+    # Not copied into the project, because several runs each wrote their own version.
+    of_several: list[str] = field(default_factory=list)
+    # Not copied, because the project's file has changed meanwhile, or cannot be written.
+    not_replaced: list[str] = field(default_factory=list)
+    # Written in place by several runs, which may have overwritten each other's versions.
+    shared_in_place: list[str] = field(default_factory=list)
 
 
 def find_outputs(launch: Launch) -> Outputs:

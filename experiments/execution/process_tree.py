@@ -15,9 +15,9 @@ from mlcore.errors import InputError
 
 GRACE_SECONDS = 5  # how long a trial gets to save its work, once it is told to stop
 
-# A shell script. It reads the trial's process group, and then waits for a line that never comes.
-# The wait ends only if the runner dies, which closes the pipe. The script then runs its arguments
-# as a command, with the group as a last argument.
+# A shell script that reads a pipe from the runner. The runner sends at most one line: the id of a
+# trial's process group. So the second `read` returns only if the runner dies and the pipe closes.
+# The script then runs its arguments as a command, with that id (or "") as a last argument.
 _WATCHDOG = 'read group; read never; exec "$@" "$group"'
 # Removes a folder. The pause gives `reaper` time to end the processes that may still write to it.
 _REMOVAL = 'sleep 2; rm -rf -- "$1"'
@@ -29,14 +29,13 @@ class ProcessTree:
         self._mark = mark  # identifies the tree's processes, which inherit it in their environment
 
     def has_ended(self, within_seconds: float = 0) -> bool:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(within_seconds)
+        self._wait_at_most(within_seconds)
         return self.process.returncode is not None
 
     def stop(self) -> None:
         """Act as Ctrl-C would, give the trial a moment to end, and then end all that it started."""
         self._signal_group(signal.SIGINT)
-        self.has_ended(within_seconds=GRACE_SECONDS)  # called only to wait
+        self._wait_at_most(GRACE_SECONDS)
         self.kill_all()
 
     def kill_all(self) -> None:
@@ -49,6 +48,10 @@ class ProcessTree:
         self._signal_group(getattr(signal, "SIGKILL", signal.SIGTERM))
         self.process.wait()
 
+    def _wait_at_most(self, seconds: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+
     def _signal_group(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
             if os.name == "posix":
@@ -58,9 +61,10 @@ class ProcessTree:
 
 
 def crash_cause(exit_status: int) -> str:
-    how = f"exit status {exit_status}"
-    with suppress(ValueError):  # a signal N gives the status -N; any other status raises
-        how = signal.Signals(-exit_status).name
+    try:
+        how = signal.Signals(-exit_status).name  # a process killed by signal N has the status -N
+    except ValueError:
+        how = f"exit status {exit_status}"
     return f"its process crashed or was killed: {how}"
 
 

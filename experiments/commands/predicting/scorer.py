@@ -83,7 +83,9 @@ class Scorer:
         if intervals is None:
             return np.empty((len(X), 0))
         spread = self.saved.model.spread(X) if intervals.uses_spread else None
-        hardness = predicted if spread is None else spread  # what an interval's width depends on
+        # An interval's width depends on how hard the row is to predict. The model's spread
+        # measures that; without a spread, the predicted value stands in for it.
+        hardness = predicted if spread is None else spread
         half_widths = intervals.widths.half_widths(hardness)
         return np.column_stack([predicted - half_widths, predicted + half_widths])
 

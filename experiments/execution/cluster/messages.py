@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from experiments.execution.relay import News, Seen
 
-TOPIC = "mlcore-experiments"  # the Dask event topic on which a task says that it has a worker
+TOPIC = "mlcore-experiments"  # the Dask event topic on which a task announces its worker's address
 
 
 class Position(NamedTuple):
