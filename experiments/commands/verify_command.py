@@ -1,7 +1,8 @@
 """Run a bundle's runs again, in a scratch store, and check each against its record.
 
-Exits 0 if every run is identical, differs in the last digits only, or passes by --tolerance or
---times, and no file has changed since the export. Else it exits 1, with the cause.
+A run passes if it is identical, differs in the last digits only, or is accepted under --tolerance
+or --times. Exits 0 if every run passes and no file has changed since the export. Else it exits 1,
+with the cause.
 
 examples:
   python -m experiments verify paper.zip

@@ -78,7 +78,8 @@ def parse_value(text: str, rule: Rule | None = None) -> Any:
     Quotes are optional, since a shell turns `drop=['B']` into `drop=[B]`.
 
     If `rule` refuses the parsed value, two other readings are tried: the text as typed ("1.5", not
-    1.5), then the text as a fraction (250.0 for `2000/8`, otherwise taken for a year and month).
+    1.5), then the text as a fraction. For example, `2000/8` looks like a year and month and so
+    stays text, but it becomes 250.0 if the rule wants a number.
     """
     value = _parse(text.strip())
     if rule is None:

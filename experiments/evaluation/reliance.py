@@ -14,7 +14,7 @@ from mlcore.errors import InputError
 from mlcore.metrics import mean_of_defined, squared_errors
 from mlcore.seeding import generator
 
-SHUFFLED_ROWS = 1000  # the size of the samples of rows that are used to find the main feature
+SAMPLE_SIZE = 1000  # how many rows are used to find the main feature
 # How many features are shuffled, for a model that has importances and for one that has none.
 MOST_SHUFFLED_BY_IMPORTANCE = 5
 MOST_SHUFFLED_WITHOUT_IMPORTANCES = 20
@@ -79,7 +79,8 @@ def _main_feature(evaluation: Evaluation) -> int:
     data = evaluation.data
     random = generator(0, "reliance")
     held_out = random.permutation(evaluation.folds[-1].split.test)
-    rows = np.resize(held_out, SHUFFLED_ROWS)  # repeats a small fold, to average out chance
+    # A small fold's rows are repeated to fill the sample, which evens out the luck of the shuffle.
+    rows = np.resize(held_out, SAMPLE_SIZE)
     X = data.X[rows]
     errors = {}
     for feature in _likely_features(evaluation):
@@ -103,11 +104,11 @@ def _likely_features(evaluation: Evaluation) -> list[int]:
         return most_important_first[:MOST_SHUFFLED_BY_IMPORTANCE].tolist()
     data = evaluation.data
     shuffled_rows = generator(0, "likely features").permutation(len(data.y))
-    rows = shuffled_rows[:SHUFFLED_ROWS]
+    rows = shuffled_rows[:SAMPLE_SIZE]
     target = comparable_target(data, rows)
-    mean_distances = []
+    mean_target_distances = []
     for values in data.X[rows].T:
         neighbours = neighbours_by(values, target, has_classes=bool(data.labels))
-        mean_distances.append(neighbours.distances.mean())
-    nearest_first = np.argsort(mean_distances)
-    return nearest_first[:MOST_SHUFFLED_WITHOUT_IMPORTANCES].tolist()
+        mean_target_distances.append(neighbours.distances.mean())
+    most_predictive_first = np.argsort(mean_target_distances)
+    return most_predictive_first[:MOST_SHUFFLED_WITHOUT_IMPORTANCES].tolist()

@@ -1,4 +1,4 @@
-"""A run of an installed experiment in a process of its own, so that it can be ended alone.
+"""A run of an installed experiment in its own process, so that stopping it stops nothing else.
 
 The process writes its record directly into the store, and reads its job from standard input.
 It is started as:
@@ -52,8 +52,8 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, stop_check: St
         end_record(store, run_id, stop)
     elif status == "RUNNING":
         exit_status = tree.process.returncode
-        # If a signal killed the process, the exit status is negative and stderr does not say why.
-        if error_lines and exit_status > 0:
+        exited_with_error = exit_status > 0  # it is negative if a signal killed the process
+        if error_lines and exited_with_error:
             cause = error_lines[-1]
         else:
             cause = crash_cause(exit_status)

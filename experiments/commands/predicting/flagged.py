@@ -1,4 +1,4 @@
-"""The rows that `predict --flagged` keeps, until all are known and can be sorted."""
+"""The rows that `predict --flagged` outputs, collected block by block and sorted at the end."""
 
 from itertools import compress
 from typing import Any

@@ -30,10 +30,9 @@ def duplicates_in(data: Dataset) -> list[Caution]:
         return []
     if data.n_test_rows:
         return _about_the_test_file(data)
-    # drop_duplicates=whole drops only the copies. True would also drop the "lookalikes": duplicates
-    # that differ in an unused column, such as an id.
-    has_lookalikes = data.is_duplicate.sum() > n_copies
-    fix = setting("drop_duplicates", "whole" if has_lookalikes else True)
+    # drop_duplicates=True drops every duplicate, and drop_duplicates=whole only the copies.
+    has_more_duplicates_than_copies = data.is_duplicate.sum() > n_copies
+    fix = setting("drop_duplicates", "whole" if has_more_duplicates_than_copies else True)
     message = (
         f"{counted(n_copies, 'duplicate row')} can leak from the training rows into the test rows "
         f"and flatter the scores; to keep one of each, set {fix}"

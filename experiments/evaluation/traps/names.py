@@ -54,7 +54,7 @@ def names_a_step(name: str) -> bool:
 
 
 def names_an_origin(name: str) -> bool:
-    """Whether the name says when a row's subject began, as `YearBuilt` does."""
+    """Whether the name says when a person was born or a thing was made, as `YearBuilt` does."""
     return _has_any_word(name, _ORIGIN_WORDS)
 
 

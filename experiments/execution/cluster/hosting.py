@@ -110,14 +110,14 @@ class HostedTrial:
         self._may_start = threading.Event()
         self._files: list[_File] | None = None  # once the record is finished
         self._last_shipment = Shipment(pieces=[], next_start=None)
-        self._is_fetched = threading.Event()
+        self._only_last_shipment_left = threading.Event()
 
     def run(self, sent: Mapping[str, bytes]) -> Shipment:
         self._wait_for(self._may_start)
         copies = _write_copies(self._scratch, sent)
         try:
             if isinstance(self._job, Job):
-                self._run_own_experiment(self._job, copies)
+                self._run_installed_experiment(self._job, copies)
             else:
                 self._run_command(self._job, copies)
         finally:
@@ -127,7 +127,7 @@ class HostedTrial:
         if first_shipment.next_start is None:  # the whole record fits into it
             return first_shipment
         self._files = files
-        self._wait_for(self._is_fetched)
+        self._wait_for(self._only_last_shipment_left)
         return self._last_shipment
 
     def answer(self, order: Order) -> Reply:
@@ -141,18 +141,16 @@ class HostedTrial:
         shipment = _shipment(self._files, order.received) if self._files else None
         if shipment and shipment.next_start is None:  # the last shipment goes as the task's result
             self._last_shipment = shipment
-            self._is_fetched.set()
+            self._only_last_shipment_left.set()
             shipment = None
         return Reply(news, sources, shipment)
 
     @property
     def _run_id(self) -> int:
-        """The run's id in the scratch store.
-
-        A user's command may read its run's id, so that id must match the one in the client's store.
-        """
+        """The run's id in the scratch store."""
         if isinstance(self._job, Job):
             return resident.RUN_ID
+        # A user's command may read its run's id, so it gets the id from the client's store.
         assert self._order.run_id is not None
         return self._order.run_id
 
@@ -167,12 +165,13 @@ class HostedTrial:
     def _raise_if_abandoned(self) -> None:
         """Raise TrialCrash if the task is abandoned.
 
-        A client that is still there then retries, instead of keeping an interrupted record.
+        If the worker is closing, this makes the client retry the trial instead of keeping its
+        interrupted record.
         """
         if self._interrupt.is_abandoned():
             raise TrialCrash("its Dask worker was closed")
 
-    def _run_own_experiment(self, job: Job, copies: dict[str, str]) -> None:
+    def _run_installed_experiment(self, job: Job, copies: dict[str, str]) -> None:
         if copies:
             copy_paths = {original: Path(copy) for original, copy in copies.items()}
             job = replace(job, copies=copy_paths)
@@ -211,7 +210,8 @@ class HostedTrial:
         resources = self._store.path.glob("_resources/*")
         for path in [*sources, *resources]:
             place = path.relative_to(self._store.path).as_posix()
-            if place not in self._order.shared_paths:
+            is_new_to_client = place not in self._order.shared_paths
+            if is_new_to_client:
                 files.append(_File(path, place, is_shared=True))
         for path in self._folder.rglob("*"):
             place = path.relative_to(self._folder).as_posix()

@@ -60,7 +60,7 @@ class IncomingRecord:
     def take_shipment(self, shipment: Shipment) -> None:
         is_last_shipment = shipment.next_start is None
         if self.run_id is None and is_last_shipment:
-            self._add_whole(shipment.pieces)
+            self._add_as_new_run(shipment.pieces)  # the whole record came in this one shipment
             return
         self.reserve()
         is_first_shipment = self.received == Position()
@@ -87,7 +87,7 @@ class IncomingRecord:
     def _folder(self) -> Path:
         return self._store.path / str(self.run_id)
 
-    def _add_whole(self, pieces: list[Piece]) -> None:
+    def _add_as_new_run(self, pieces: list[Piece]) -> None:
         own = {piece.place: piece.content for piece in pieces if not piece.is_shared}
         shared = {piece.place: piece.content for piece in pieces if piece.is_shared}
         self.run_id = int(self._store.adopt(own, shared).id)
