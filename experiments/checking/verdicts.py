@@ -80,6 +80,7 @@ class Verdict:
         if differences.failure:
             return Finding.FAILED
         if not differences.n_compared:
+            # Some values, such as texts in `info`, are not in `n_compared` but can still differ.
             return Finding.DIFFERENT if differences else Finding.UNCHECKED
         if not differences:
             return Finding.IDENTICAL

@@ -12,8 +12,7 @@ _BYTES_TO_LOOK_AT = 2**16  # a file with a private key is smaller than this
 _LOGIN = re.compile(r"(://[^\s:/@]*:)(?!PASSWORD@)[^\s/]+@")
 # The `user:secret@` and the `?token=abc` of https://user:secret@host/repo?token=abc
 _LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")
-# Only these kinds of token count, since others, such as a language model's `pad_token`, are
-# no secret.
+# Tokens are listed by kind, since some, such as a language model's `pad_token`, are no secret.
 _SECRET_WORD = r"""
     pass(word|wd|phrase) | pwd | secret | credentials? | service[-_]?account
     | (api|access|secret|private|license)[-_]?key

@@ -1,8 +1,8 @@
 """The last step of `linear_model`: a fit on all rows, and its coefficients in the table's units.
 
-A one-hot column is "free" if it gets a coefficient. Without a penalty, a feature's first category
-is the baseline, and is not free. The "terms" are the free columns and, last, the intercept.
-`model.line` is the fitted linear or logistic model itself.
+A column is "free" if it gets a coefficient. All columns do, except that a fit without a penalty
+leaves out each categorical feature's first one-hot column, as the baseline. The "terms" are the
+free columns and, last, the intercept. `model.line` is the fitted linear or logistic model itself.
 """
 
 from typing import Any

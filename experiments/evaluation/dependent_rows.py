@@ -43,7 +43,7 @@ def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
         )
         yield Caution(KIND, [data.group_name], message)
     names = _columns_with_a_value_in_few_groups(data)
-    # If the whole table has too few groups, so does every value, and naming columns adds nothing.
+    # With fewer than ENOUGH_GROUPS_PER_VALUE groups in all, the caution above says enough.
     if names and n_groups >= ENOUGH_GROUPS_PER_VALUE:
         message = (
             f"some values of {listing(names)} occur in fewer than {ENOUGH_GROUPS_PER_VALUE} "

@@ -40,8 +40,7 @@ def _final_model_as_bytes(data: Dataset, learner: EstimatorLearner, seed: int | 
     model = SavedEstimator.of(fitted, data.X[data.training_table_rows])
     content = SavedModel.of(data, model, data.training_table_rows).to_bytes()
     # skops writes some objects that it cannot read back, or reads back without their state.
-    # A failure to load is reported as, for example, "cannot load the Pipeline again".
-    name_in_errors = f"the {model.name} again"
+    name_in_errors = f"the serialised {model.name}"
     loaded = SavedModel.from_bytes(content, name_in_errors, trusted_code=OwnCode())
     if loaded.predictions_changed:
         raise InputError(f"once loaded again, the {model.name} gives other predictions")

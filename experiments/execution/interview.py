@@ -45,7 +45,7 @@ class Answer:
 
     config: dict[str, Any] | None = None
     is_seeded: bool = False  # whether the question, the command or a named config gave the seed
-    error: str = ""
+    error: str = ""  # the name of the exception's class
     message: str = ""
     keys: Sequence[str] = ()  # the config keys that the error is about
 
@@ -116,7 +116,7 @@ class Interview:
 
 
 def _wait_for(kind: str, launch: Launch, reading: Reading | None = None) -> Event | None:
-    """The next event of this kind; None if the command ends first."""
+    """The next event of this kind; None if the program ends first."""
     while True:
         had_ended = launch.tree.has_ended()  # checked before reading, so no last event is missed
         events = launch.new_events()

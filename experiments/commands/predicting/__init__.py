@@ -1,1 +1,1 @@
-"""The steps of `predict`: learning the rules that its options ask for, then scoring rows."""
+"""The steps of `predict`: learning a calibration, threshold or intervals, then scoring rows."""

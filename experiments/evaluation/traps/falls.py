@@ -17,12 +17,13 @@ from mlcore.metrics import squared_errors
 
 # A fall is real if the rise in the squared error passes all three limits.
 LEAST_RISE = 0.1  # as a share of the error before
-LEAST_RISE_OF_VARIATION = 0.01  # as a share of a constant answer's error
-# A one-sided test at 5% is strict enough, since other signs already point to groups or time order.
+LEAST_RISE_VS_CONSTANT = 0.01  # as a share of the error of always predicting the mean
+# This limit is a one-sided test at 5%. That is strict enough, since the test is made only on data
+# that already seems to be grouped or ordered in time.
 LEAST_STANDARD_ERRORS = 1.645
 
-# If a model's error is at least this share of a constant answer's, the model has learnt nothing,
-# so no split can have flattered it.
+# A model has learnt nothing if its error is at least this share of the error of always predicting
+# the mean. No split can have flattered such a model.
 MOST_ERROR_SHARE = 0.95
 FEWEST_ROWS = 10
 
@@ -77,7 +78,7 @@ def _is_real(before: Scouted, after: Scouted) -> bool:
     if mean_before >= MOST_ERROR_SHARE * constant_error:
         return False
     rise = errors_after.mean() - mean_before
-    if rise < max(LEAST_RISE * mean_before, LEAST_RISE_OF_VARIATION * constant_error):
+    if rise < max(LEAST_RISE * mean_before, LEAST_RISE_VS_CONSTANT * constant_error):
         return False
     # Take square roots, so that a few huge errors do not swell the standard error.
     rises_by_row = np.sqrt(errors_after) - np.sqrt(errors_before)
