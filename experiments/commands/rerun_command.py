@@ -1,6 +1,6 @@
 """Run a stored config again, as a new run, and compare that run with the stored one.
 
-Exits 0 if the runs are identical, or as close as --tolerance or --times requires. Otherwise it
+Exits 0 if the runs are identical, or pass the looser check of --tolerance or --times. Otherwise it
 exits 1, and says which results differ and what has changed since the stored run, such as the data.
 A user's code is run only if you name its script or its command, or say --trust.
 

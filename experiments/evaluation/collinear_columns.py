@@ -20,11 +20,12 @@ from mlcore.linear.collinearity import NEAR, Mixes, find_mixes, find_sparse_mixe
 from mlcore.linear.sparse_table import sparse_table
 
 KIND = "collinear"
-MOST_DESCRIBED = 3  # a warning describes this many columns, though its advice drops them all
+MOST_DESCRIBED = 3  # the most needless columns that a warning describes; its advice covers all
 MOST_NAMED = 5  # the most column names in one list within a warning
 MOST_COMPARED = 2_000  # with more one-hot columns, the search is skipped: it takes cubic time
-# A column is named as a source of a mix if its weight, in standard units, is above both limits.
-# The noise is the standard deviation of the part of the mix that other columns do not explain.
+# A feature is named as a source of a mix if its weight, in standard units, is above MIN_WEIGHT and
+# above MIN_WEIGHT_TO_NOISE_RATIO times the noise. The noise is the standard deviation of the part
+# of the mix that other columns do not explain.
 MIN_WEIGHT = 1e-3
 MIN_WEIGHT_TO_NOISE_RATIO = 2
 

@@ -25,7 +25,7 @@ _HIGHEST_SACRED_SEED = 2**32 - 1
 class Program:
     words: list[str]  # the command line
     cwd: str = field(default_factory=os.getcwd)
-    # The executable that replaces the first word. If no such file exists, our own Python is run.
+    # If set, this executable replaces the first word. If it does not exist, our own Python is run.
     interpreter: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of our own
     inputs: Sequence[str] = ()  # input paths that the user declares, as we may not detect them
@@ -104,7 +104,7 @@ class CommandJob:
     layout: Layout | None = None  # its files; by default, the project as it is when the job starts
     needs: Sequence[Path] = ()  # files outside its layout, for a worker that cannot reach them
     sites: Sequence[str] = ()  # its interpreter's folders of packages, if they are known
-    is_attended: bool = False  # then it gets the terminal's input, and its output is shown
+    is_attended: bool = False  # if set, it gets the terminal's input, and its output is shown
     timeout: float | None = None  # in seconds
     pruning: Rule | None = None
 
@@ -134,13 +134,16 @@ def with_python_path(folders: Sequence[str], environment: Mapping[str, str]) -> 
 
 
 def seed_stand_ins(seed: Any) -> dict[str, Any] | None:
-    """Numbers to replace a seed that Sacred would refuse, such as text. None for a valid seed."""
+    """Numbers to replace a seed that Sacred would refuse, such as text. None for a valid seed.
+
+    The result has three keys: "seed" is the refused seed, "own" is the number for Sacred's own
+    generator, and "global" is the number for global generators, such as NumPy's.
+    """
     is_whole = isinstance(seed, int) and seed >= 0
     if seed is None or (is_whole and seed <= _HIGHEST_SACRED_SEED):
         return None
     from mlcore import seeding  # imported late, since it loads NumPy, which is slow
 
-    # "own" seeds Sacred's own generator, and "global" the global generators, such as NumPy's.
     own = seed if is_whole else seeding.integer(seed, "text")
     return {"seed": seed, "own": own, "global": seeding.integer(seed, "global")}
 

@@ -19,8 +19,8 @@ def traps_in(evaluation: Evaluation, options: CrossValidation) -> list[Caution]:
     data = evaluation.data
     hashable_options = replace(options, baselines=None)  # a list cannot be a cache's key
     split_cautions, advised_data = _about_splits(data, hashable_options)
-    # Search with the advised groups or times set. Otherwise a column that only marks a row's group
-    # or time would look like a leak.
+    # Search for leaks in the data that have the advised groups or times. Otherwise a column that
+    # only marks a row's group or time would look like a leak.
     leaks = leaks_in(advised_data)
     if not leaks and options.diagnose and _errs_suspiciously_little(evaluation):
         leaks = carried_score_in(advised_data)

@@ -63,7 +63,7 @@ def _examine(
 ) -> Finding | None:
     """A warning if the column holds dates, or if splitting by it lowers the score.
 
-    None if the rows cannot be split by this column.
+    None if neither is so, or if the rows cannot be split by this column.
     """
     with_times = replace(data, times=times, time_name=name)
     advice = _advice(name, with_times, options)
@@ -95,7 +95,8 @@ def _advice(
         settings.append(setting("features", ["all", name]))
     other_settings = further_settings(timed, options)
     if other_settings is None and timed.groups is not None:
-        # With `group` set, each later period needs a new group to test on. So try without `group`.
+        # With `group` set, a later period is tested only on groups that are new in it, and there
+        # may be none. So try without `group`.
         settings.append(setting("group", None))
         timed = replace(timed, groups=None, group_name="")
         other_settings = further_settings(timed, options)

@@ -30,7 +30,7 @@ from experiments.terminal.streams import tell, warn
 
 TICK_SECONDS = 1.0  # often enough, since a running trial saves its record only every two seconds
 HANDOVER_SECONDS = 3  # time for an interrupted trial's record to arrive, on top of GRACE_SECONDS
-MOST_FALSE_STARTS = 3  # how often a trial's task may crash without having replied
+MOST_FALSE_STARTS = 3  # a trial fails once this many of its attempts crash before their first reply
 MOST_SILENT_TICKS = 3  # after this many ticks without a reply, we warn that a worker is silent
 WORKER_DIED = "its process crashed or was killed, with its Dask worker"
 
@@ -57,7 +57,8 @@ class _Attempt:
     worker: str | None = None
     ticket: str = ""  # the worker's name for this attempt
     started: float | None = None  # when the client let it start
-    # Whether the task has ever replied. If not, its worker may have died before the trial began.
+    # Whether the task has ever replied. A crash before that is a "false start". It does not make
+    # the trial a suspect, since the worker may have died before the trial began.
     has_answered: bool = False
 
     def fail(self, error: Exception) -> None:
@@ -117,7 +118,7 @@ class Follower:
         self._wake(attempt.worker)
 
     async def _until_it_has_run(self, trial: Trial) -> Shipment:
-        """Try the trial until an attempt ends with no crash. Returns the last shipment."""
+        """Run the trial, with a few retries if it crashes. Returns the last shipment."""
         n_false_starts = 0
         while True:
             attempt = _Attempt(trial, asyncio.get_running_loop().create_future())
