@@ -25,5 +25,6 @@ def has_model(record: Record) -> bool:
 
 
 def is_only_for_comparison(config: Mapping[str, Any]) -> bool:
-    """Whether one of our experiments runs scikit-learn's forest, which is scored and not saved."""
-    return config.get("backend") == "sklearn" and "n_trees" in config
+    """Whether a built-in experiment's config asks for scikit-learn's forest, which is not saved."""
+    is_forest = "n_trees" in config
+    return config.get("backend") == "sklearn" and is_forest

@@ -35,9 +35,9 @@ PASSES_TO_PREPARE = 12
 RIDGE_RANK_PER_PASS = 80  # solving a ridge regression costs (the table's rank / 80) passes
 LOGISTIC_PASSES = 12
 LOGISTIC_PASSES_PER_CLASS = 4
-LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
+LOGISTIC_DOUBLING_WIDTH = 600  # at this width, a logistic pass takes twice as long per cell
 
-# A sparse fit's time is counted in passes over the table as it was read.
+# A sparse fit's time is counted in passes over the table before expansion.
 SPARSE_PASSES = 70
 SPARSE_LOGISTIC_PASSES = 200  # multiplied by (n_classes - 1) ** 2
 # The estimate assumes that this share of the rows are test rows. Predicting them needs their
@@ -205,7 +205,7 @@ class PenalisedLearner(Learner):
     def free_columns(self, data: Dataset) -> np.ndarray:
         """For each expanded column, whether it gets a coefficient.
 
-        With no penalty, a column's first category gets no coefficient: it is the baseline.
+        With no penalty, each categorical feature's first category is the baseline and gets none.
         """
         is_free = []
         for width in expanded_widths(data.columns):

@@ -1,4 +1,4 @@
-"""What estimator.npz holds beyond a saved model's header: a user's estimator and its encoding."""
+"""The parts of estimator.npz that model.npz lacks: a user's estimator and its encoding."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -49,7 +49,7 @@ def record_run(experiment: Any, run: Any, channel: Channel, has_file_option: boo
 
 
 class _PointSender:
-    """Stands in for the queue in which Sacred keeps points until its next heartbeat."""
+    """Stands in for the queue in which Sacred keeps metric points until its next heartbeat."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel

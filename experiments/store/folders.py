@@ -60,7 +60,7 @@ class _DamagedFile(Exception):
 class FolderRecord(Record):
     store: Path
     notices: Notices = field(default_factory=Notices, compare=False)
-    # By file name, for info.json and metrics.json. A file has no entry until it has been read.
+    # By file name. info.json has an entry only if it is damaged; metrics.json gets one when read.
     is_damaged: dict[str, bool] = field(default_factory=dict, compare=False)
 
     @property

@@ -33,8 +33,8 @@ class SlurmError(Failure):
 
 class QueueEntry(NamedTuple):
     name: str
-    job_id: str  # of its array
-    task: str  # its index; N/A for tasks that were cancelled together before they started
+    job_id: str  # the id of the whole array
+    task: str  # the index in the array; "N/A" for tasks cancelled together before they started
     state: str
 
     @property
