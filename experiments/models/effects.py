@@ -36,7 +36,7 @@ class Explainer:
         self._model = saved.model
         sources = source_names(saved)
         self.names = list(dict.fromkeys(sources))
-        # For each of the model's columns, the position in `names` of its column in the table.
+        # For each of the model's columns, the index in `names` of the table column it comes from.
         self.owners = np.array([self.names.index(name) for name in sources])
         self.headings = ["base", *(f"effect_{name}" for name in self.names)]
 

@@ -76,9 +76,9 @@ def expanding_step(encoder: Encoder) -> Any:
 
 
 def expand_frame(frame: pd.DataFrame, encoding: str) -> np.ndarray:
-    """The frame's rows as `expanding_step` encodes them.
+    """Re-encode a FrameEncoder's DataFrame with the encoder that `encoding` holds as JSON.
 
-    Saved estimators name this function, so it must keep its module, name and arguments.
+    Saved estimators refer to this function, so it must keep its module, name and arguments.
     """
     stored = json.loads(encoding)
     columns = [Column(**column) for column in stored["columns"]]

@@ -115,7 +115,7 @@ def takes_categories(model: Any) -> bool:
 def lists_its_categories(model: Any) -> bool:
     """Whether a model is told which of the table's columns are categories."""
     listed = model.get_params().get("categorical_features")
-    is_automatic = isinstance(listed, str)  # "from_dtype"
+    is_automatic = isinstance(listed, str)  # the only valid string is "from_dtype"
     return listed is not None and not is_automatic
 
 
@@ -164,7 +164,7 @@ def takes_missing_values(estimator: Any, X: np.ndarray, y: np.ndarray) -> bool:
     if not readers:
         return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
     if estimator.get_params(deep=False).get("passthrough"):
-        readers.append(estimator.final_estimator)  # this stacking ensemble gives it the rows too
+        readers.append(estimator.final_estimator)  # with `passthrough`, it gets the rows too
     if is_search(estimator):
         readers += candidates_in(estimator)
     return all(is_predictor(reader) and takes_missing_values(reader, X, y) for reader in readers)

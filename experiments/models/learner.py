@@ -32,7 +32,8 @@ class Model(ABC):
 
 
 class Learner(ABC):
-    reweighting: str | None = None  # the parameter, if any, that makes it favour some classes
+    # The name of the parameter, if any, that makes this learner favour some classes.
+    reweighting: str | None = None
 
     @abstractmethod
     def fit(

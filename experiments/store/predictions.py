@@ -120,7 +120,7 @@ def _widened(values: np.ndarray) -> np.ndarray:
 
 def _as_npz(arrays: dict[str, np.ndarray]) -> bytes:
     output = io.BytesIO()
-    # NumPy's `savez_compressed` compresses harder, which takes a tenth of a small run's time.
+    # Compress lightly: NumPy's `savez_compressed` would take a tenth of a small run's time.
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, values in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:

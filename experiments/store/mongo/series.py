@@ -23,7 +23,7 @@ class Series:
 
     def __init__(self) -> None:
         self.n_logged = 0
-        self._stride = 1  # of the logged points, numbers 0, stride, 2 * stride ... are kept
+        self._stride = 1  # a logged point is kept if its index is a multiple of the stride
         self._kept: Points = {part: [] for part in METRIC_FIELDS}
         self._last: Points = {}  # the latest point, kept or not
         self._n_sent = 0  # how many of the kept points the document has
@@ -32,7 +32,7 @@ class Series:
         n_new = min(len(points[part]) for part in METRIC_FIELDS)
         while self.n_logged + n_new > MOST_POINTS * self._stride:
             self._thin_by_half()
-        # Skip ahead to the first new point whose number is a multiple of the stride.
+        # Skip ahead to the first new point whose overall index is a multiple of the stride.
         n_to_skip = -self.n_logged % self._stride
         for part in METRIC_FIELDS:
             new_values = points[part][:n_new]
