@@ -26,5 +26,5 @@ def has_model(record: Record) -> bool:
 
 def is_only_for_comparison(config: Mapping[str, Any]) -> bool:
     """Whether a built-in experiment's config asks for scikit-learn's forest, which is not saved."""
-    is_forest = "n_trees" in config
-    return config.get("backend") == "sklearn" and is_forest
+    uses_sklearn = config.get("backend") == "sklearn"
+    return uses_sklearn and "n_trees" in config
