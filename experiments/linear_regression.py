@@ -71,7 +71,7 @@ def check_together(config: dict[str, Any], command_name: str, logger: Any) -> No
         raise InputError("target, drop and header describe a table; name it with data=FILE")
     takes_weights = not is_synthetic and config["method"] != "ratio"
     if config["weights"] is not None and not takes_weights:
-        raise InputError("weights names a column of data=FILE, for any method but ratio")
+        raise InputError("weights needs a table (data=FILE) and a method other than ratio")
     if is_synthetic and config["n_samples"] * config["n_features"] > MOST_SYNTHETIC_VALUES:
         raise InputError(f"n_samples × n_features must be at most {MOST_SYNTHETIC_VALUES:,}")
 

@@ -111,7 +111,7 @@ class SklearnForestLearner(Learner):
         def fit_forest(_pieces: Iterator[int]) -> None:  # the whole fit is one piece of work
             forest.fit(X, data.y[rows], data.weights_of(rows))
 
-        # The fit runs on a thread of its own, so that the calling thread can take Ctrl-C.
+        # The fit runs on a thread of its own, so that Ctrl-C can interrupt the calling thread.
         share_out(fit_forest, n_pieces=1, n_jobs=1, is_brief=False, tick=lambda: progress(0))
         # Predict on one thread. Several would add up the trees in whatever order they finish, and
         # the last digits of a prediction would vary.

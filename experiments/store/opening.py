@@ -1,4 +1,4 @@
-"""The store that a folder's name, or a database's address, stands for.
+"""Opening a store, given a folder's name or a database's address.
 
 The MongoDB modules are imported only when a database is named, since pymongo is slow to import.
 """

@@ -82,7 +82,7 @@ class Record(RunScores):
         self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
 
     def _refuse_newer_format(self) -> None:
-        is_ours = "uid" in self.meta  # in any other record, `format` is not our version number
+        is_ours = "uid" in self.meta  # stock Sacred records no uid
         version = self.meta.get("format")
         if is_ours and isinstance(version, int) and version > FORMAT:
             raise DamagedRecord(f"run {self.id} is in format {version}; upgrade to read it")
@@ -186,7 +186,7 @@ class Record(RunScores):
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The config, with nested keys dotted and without docstrings."""
+        """The config without its `__doc__` entries, and with nested keys flattened to `a.b`."""
         is_flat = not any(isinstance(value, dict) for value in self.config.values())
         if is_flat:  # the usual case, worth a short cut when 10,000 runs are listed
             return {key: value for key, value in self.config.items() if key != "__doc__"}
@@ -308,7 +308,7 @@ class Store(ABC):
 def _share_experiment_dict(record: Record, latest_by_name: dict[str, dict[str, Any]]) -> None:
     """Let runs of the same code share one `run["experiment"]`, with its sources and packages.
 
-    That dict is most of a record: keeping 10,000 copies takes longer than reading them.
+    That dict is most of a record, so holding a copy for each run slows down a large listing.
     `latest_by_name` holds the last such dict of each experiment, and is updated here.
     """
     latest = latest_by_name.get(record.name)

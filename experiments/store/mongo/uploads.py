@@ -126,7 +126,7 @@ class Uploader:
         date: datetime | None,
         details: dict[str, Any],
     ) -> None:
-        """Write a file in GridFS's layout, by upserts, with its description last.
+        """Upsert a file in GridFS's layout: first its chunks, then its document in `fs.files`.
 
         GridFS's own `put` fails on the chunks of a killed or concurrent upload.
         """
@@ -140,7 +140,7 @@ class Uploader:
 
         _, _, base_name = filename.rpartition("/")
         guessed_type, _ = mimetypes.guess_type(base_name)
-        description = {
+        file_document = {
             "filename": filename,
             "length": len(content),
             "chunkSize": DEFAULT_CHUNK_SIZE,
@@ -149,4 +149,4 @@ class Uploader:
             "contentType": guessed_type,
             **details,
         }
-        self._files.replace_one({"_id": file_id}, description, upsert=True)
+        self._files.replace_one({"_id": file_id}, file_document, upsert=True)
