@@ -139,12 +139,12 @@ class _Queue:
         for future, task in self.running.items():
             self._note_id(future, task)
             if task.run_id or task.seconds > LIVE_AFTER_SECONDS:
-                self._relay(task)
+                self._copy_progress(task)
 
     def interrupt(self) -> list[int]:
         """End the running jobs. Returns the ids of those that had begun, and so keep a record."""
         for task in self.running.values():
-            self._relay(task)
+            self._copy_progress(task)
         ending_futures = []
         for future, task in self.running.items():
             is_worth_waiting_for = self._workers.interrupt(task.job)
@@ -170,7 +170,7 @@ class _Queue:
             if task.run_id:  # the job has just begun; its wait for a worker does not count
                 task.since = time.monotonic()
 
-    def _relay(self, task: Task) -> None:
+    def _copy_progress(self, task: Task) -> None:
         news = self._workers.news_of(task.job, task.seen)
         if news:
             if task.run_id is None:  # restart the clock, to leave out any wait for a worker
@@ -210,7 +210,8 @@ class _Queue:
         return (self._store.path / str(run_id)).is_dir()
 
     def _submit(self, task: Task) -> None:
-        task = Task(task.key, task.job, task.run_id)  # a suspect starts anew, under its old id
+        # The task may be a suspect that has run before. Reset its `since` and `seen`, not its id.
+        task = Task(task.key, task.job, task.run_id)
         job = task.job
         queued_future = self._workers.submit_queued(job, self._store)
         if queued_future:  # None if these workers have no queue of their own

@@ -7,7 +7,8 @@ import numpy as np
 
 class Answers(NamedTuple):
     X: np.ndarray
-    outputs: np.ndarray  # (n_rows, n_classes) in classification; (n_rows, 1) in regression
+    # Class probabilities or scores, (n_rows, n_classes). In regression, predictions, (n_rows, 1).
+    outputs: np.ndarray
     predicted: np.ndarray  # class codes in classification; numbers in regression
     bounds: np.ndarray  # (n_rows, 2): low and high; (n_rows, 0) without an interval
 

@@ -97,7 +97,7 @@ class FileWatcher:
             self.before_writing(name, keeps_content=not is_emptied)
 
     def _on_exec(self, code: Any) -> None:
-        """Report a module as it is executed, since a cached module's source is never opened."""
+        """Report a module's source file. If its .pyc is used, the source gets no "open" event."""
         name = getattr(code, "co_filename", "<unknown>")
         if not name.startswith("<"):  # a name such as <string> is no file
             self._report_file("module", self._path_of(name))
@@ -205,7 +205,7 @@ class FileWatcher:
         except OSError:
             return
         if stat.S_ISREG(status.st_mode):
-            # A private file really lies in the view, and is not reached through a link out of it.
+            # A file is private if it is still in the view once all links are followed.
             is_private = is_within(os.path.realpath(path), self._view.root)
             stamp = [status.st_size, status.st_mtime_ns]
             self._report(kind, path, stamp=stamp, is_private=is_private)

@@ -27,7 +27,7 @@ def start() -> None:
 
         RunTaker(channel, view).install()
 
-    ImportHook("sacred", after=take_over_sacred, before=_let_sacred_import).install()
+    ImportHook("sacred", after=take_over_sacred, before=_make_sacred_importable).install()
     ImportHook("torch", after=lambda torch: _watch_saving(torch, watcher)).install()
     watcher.start()
 
@@ -39,7 +39,7 @@ def _import_path(entry: str, view: View) -> str:
     from there, even after an editable install.
     """
     is_under_prefix = is_within(entry, sys.prefix) or is_within(entry, sys.base_prefix)
-    # With Python in /usr and the project in /usr/src/app, the prefix holds more than libraries.
+    # The project itself may lie under Python's prefix, as /usr/src/app lies under /usr.
     prefix_holds_project = is_within(view.project, sys.prefix)
     is_library_folder = is_under_prefix and not prefix_holds_project
     if is_library_folder:
@@ -53,7 +53,7 @@ def _import_path(entry: str, view: View) -> str:
     return view.redirected(entry)
 
 
-def _let_sacred_import() -> None:
+def _make_sacred_importable() -> None:
     """Restore `pkgutil.find_loader`, which Sacred calls and Python 3.14 removed."""
     import importlib.util
     import pkgutil

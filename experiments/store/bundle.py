@@ -43,7 +43,7 @@ _BYTES_PER_CHUNK = 2**20
 class Bundle:
     store: FolderStore
     digests: dict[str, str]  # each file's SHA-256 at the export, by the file's name in the bundle
-    copies: dict[str, dict[str, str]]  # by run id: see `copies_for`
+    copies: dict[str, dict[str, str]]  # {run id: {a file's original path: its name in the bundle}}
     is_manifest_intact: bool
     # A cache for `path_of`, since many runs ask for the same data file.
     _paths: dict[str, Path] = field(default_factory=dict, init=False)

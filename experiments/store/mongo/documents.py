@@ -34,7 +34,10 @@ def stable_id(*parts: str) -> bson.ObjectId:
 
 
 def id_within_run(kind: str, record: FolderRecord, address: Address, *names: str) -> bson.ObjectId:
-    """A stable id for a run's metric or artifact. It differs between collections of runs."""
+    """A stable id for a run's metric or artifact.
+
+    If the same run is stored in two collections, each copy gets its own ids.
+    """
     if address.collection == DEFAULT_COLLECTION:
         return stable_id(kind, record.uid, *names)
     return stable_id(kind, record.uid, address.collection, *names)
@@ -79,7 +82,7 @@ def _main_fields(record: FolderRecord) -> dict[str, Any]:
         "result": run.get("result"),
         "status": run.get("status"),
         "command": run.get("command"),
-        "heartbeat": None,
+        "heartbeat": None,  # stays None if the run has had no heartbeat
         "host": storable(record.host),
         "resources": resources,
         "config": storable(record.config),
