@@ -20,8 +20,8 @@ class Trust:
     def check(self, source: str, runnables: Iterable[Runnable], to_read: str = "it") -> None:
         """Refuse, unless each runnable is an installed experiment or is trusted.
 
-        `source` is the file or record that asks to run them. `to_read` is what the refusal tells
-        the user to read before trusting their code.
+        `source` is the file or record that asks to run them. `to_read` says where the code can be
+        read: the refusal advises "Read {to_read}".
         """
         if self.everything:
             return

@@ -98,14 +98,14 @@ def _raise_interrupted(_number: int, _frame: Any) -> None:
 
 
 def _import_sacred() -> None:
-    import_module("experiments.tracking")
+    import_module("experiments.tracking")  # this package imports Sacred, with our work-arounds
 
 
 def _set_up_worker(client_pid: int, scratch: Path) -> None:
     """Prepare a new worker: it leaves Ctrl-C to the client, and exits when the client does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, _STDOUT)  # what a trial prints is in its record
+    os.dup2(nowhere, _STDOUT)  # discard stdout, since a trial's record keeps what it prints
     tempfile.tempdir = str(scratch)
     faulthandler.disable()  # the client reports a crash
     threading.Thread(target=_exit_with_client, args=(client_pid, scratch), daemon=True).start()

@@ -30,7 +30,7 @@ from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, list_of, one_
 
 # Version numbers of the file format.
 ESTIMATOR_FORMAT = 3
-MODEL_FORMAT = 2  # our own models keep this format, so that earlier releases can read them too
+MODEL_FORMAT = 2  # our own models are still saved as format 2, so that earlier releases read them
 FORMAT_WITHOUT_LEAF_WEIGHTS = 1
 
 
@@ -143,6 +143,7 @@ class SavedModel:
             model = _read_model(header["kind"], arrays, columns, header["labels"])
         stored_hashes = arrays.get("trained_on", [])
         trained_on = np.ravel(stored_hashes).astype(np.uint64)
+        predictions_changed = isinstance(model, SavedEstimator) and not model.predicts_as_it_did()
         return cls(
             columns=columns,
             target=header["target"],
@@ -151,8 +152,7 @@ class SavedModel:
             model=model,
             trained_on=trained_on,
             format=header["format"],
-            predictions_changed=isinstance(model, SavedEstimator)
-            and not model.predicts_as_it_did(),
+            predictions_changed=predictions_changed,
         )
 
 

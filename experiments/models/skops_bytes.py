@@ -38,7 +38,7 @@ class OwnCode:
         folders = [str(script.parent)] if script else []
         if record.footprint:
             folders += record.footprint.import_paths
-        # Unlike `python -m`, an installed command does not have the current folder in sys.path.
+        # `python -m` puts the current folder in sys.path, but our console script does not.
         folders.append(os.getcwd())
         return cls(script, folders)
 

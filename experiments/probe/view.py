@@ -58,8 +58,8 @@ class View:
     def redirected(self, text: str) -> str:
         """The matching path in the view, if the text is an absolute path into the project.
 
-        A staged view also redirects the paths that it holds outside the project, except for the
-        project's parent folders. Any other text is returned as it is.
+        A staged view also redirects a path outside the project if it holds a copy of that path,
+        unless the path is a folder above the project. Any other text is returned as it is.
         """
         path = os.path.expanduser(text)
         if not os.path.isabs(path) or is_within(path, self.root):
@@ -119,7 +119,7 @@ class View:
             shutil.copy2(self.original(path), path)
 
     def own_target(self, path: str, keeps_content: bool = True) -> None:
-        """Own the file. If the path still resolves to a project file, own that file too."""
+        """Own the file. If links still lead from it to an original in the project, own that too."""
         self.own_file(path, keeps_content)
         target = os.path.realpath(path)
         if is_within(target, self.project) and not is_within(target, self.root):
@@ -128,7 +128,7 @@ class View:
     def own_tree(self, path: str) -> None:
         """Own a file, or a folder with everything in it, before it is renamed.
 
-        Under another name, a link would not be recognised as ours.
+        `is_our_link` recognises a link by its path, so it would miss one that has been renamed.
         """
         is_users_link = os.path.islink(self.original(path))
         if is_users_link:

@@ -31,7 +31,7 @@ class MetricsWriter:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        # Each metric's steps, values and timestamps, each as a JSON list without brackets.
+        # Maps a metric's name, then a field such as "steps", to a JSON list without its brackets.
         self._items: dict[str, dict[str, Pieces]] = {}
         self._n_points: dict[str, int] = {}
         self._unsaved_lines: list[bytes] = []
@@ -56,12 +56,12 @@ class MetricsWriter:
         self._unsaved_lines.clear()
 
     def _add_points(self, name: str, new_points: dict[str, list[Any]]) -> None:
-        new_items = {part: [_items_as_json(new_points[part])] for part in METRIC_FIELDS}
-        items = self._items.setdefault(name, {part: [] for part in METRIC_FIELDS})
-        for part in METRIC_FIELDS:
-            if items[part]:
-                items[part].append(b", ")
-            items[part] += new_items[part]
+        new_items = {field: [_items_as_json(new_points[field])] for field in METRIC_FIELDS}
+        items = self._items.setdefault(name, {field: [] for field in METRIC_FIELDS})
+        for field in METRIC_FIELDS:
+            if items[field]:
+                items[field].append(b", ")
+            items[field] += new_items[field]
 
         n_before = self._n_points.get(name, 0)
         points = b"".join(_metric_as_json(new_items))
@@ -85,7 +85,7 @@ class MetricsWriter:
 
 def _metric_as_json(items: dict[str, Pieces]) -> Pieces:
     """One metric as JSON: `{"steps": [...], "values": [...], "timestamps": [...]}`."""
-    lists = [(part, [b"[", *items[part], b"]"]) for part in METRIC_FIELDS]
+    lists = [(field, [b"[", *items[field], b"]"]) for field in METRIC_FIELDS]
     return _object_as_json(lists)
 
 
@@ -123,7 +123,7 @@ def add_journal(metrics: Metrics, journal: bytes) -> None:
     for line in journal.splitlines():
         with suppress(ValueError, TypeError, KeyError):  # the last line may be unfinished
             name, n_before, new_points = json.loads(line)
-            metric = metrics.setdefault(name, {part: [] for part in METRIC_FIELDS})
+            metric = metrics.setdefault(name, {field: [] for field in METRIC_FIELDS})
             if n_before == len(metric["steps"]):
-                for part in METRIC_FIELDS:
-                    metric[part] += new_points[part]
+                for field in METRIC_FIELDS:
+                    metric[field] += new_points[field]

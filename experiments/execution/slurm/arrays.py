@@ -70,7 +70,7 @@ class Array:
         try:
             original_store = (self.folder / _ORIGIN).read_bytes()
             return not os.path.samefile(original_store, self.store)
-        except OSError:
+        except OSError:  # the original store cannot be found, so this is not it
             return True
 
     def claim(self, job_id: str) -> bool:

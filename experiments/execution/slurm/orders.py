@@ -72,9 +72,9 @@ class Order:
         only_read = used - set(footprint.written_in_place)
         outside = _outside_snapshot(sorted(only_read), self.job)
         changed = [path for path in outside if _changed_at_ns(path) > self.written_ns]
-        for name, version in record.versions.items():
-            submitted_version = self.packages.get(package_name(name), version)
-            if submitted_version != version:
+        for name, used_version in record.versions.items():
+            package = package_name(name)
+            if package in self.packages and self.packages[package] != used_version:
                 changed.append(name)
         return changed
 
@@ -126,11 +126,11 @@ def _experiment_versions(experiment: str) -> Versions:
 
 
 def _packages_of(job: AnyJob) -> dict[str, str]:
-    return {} if isinstance(job, Job) else _installed_in(tuple(job.sites))
+    return {} if isinstance(job, Job) else _cached_installed_versions(tuple(job.sites))
 
 
-# Cached, because every trial of a sweep needs the same versions.
-_installed_in = functools.cache(installed_versions)
+# Every trial of a sweep needs the same versions.
+_cached_installed_versions = functools.cache(installed_versions)
 
 
 def _outside_snapshot(paths: Iterable[str], job: CommandJob) -> list[str]:

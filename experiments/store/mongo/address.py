@@ -115,7 +115,7 @@ def parse_address(text: str, from_environment: bool = False) -> Address:
         raise _invalid_address(from_environment)
     if "overwrite" in parts:
         raise InputError(
-            f"-m cannot overwrite run {parts['overwrite']}: each run gets a copy of its own"
+            f"-m cannot overwrite run {parts['overwrite']}: each run gets a new database entry"
         )
     hosts = parts.get("hosts", DEFAULT_HOSTS)
     url = text if "scheme" in parts else f"mongodb://{hosts}"
