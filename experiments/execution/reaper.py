@@ -12,13 +12,14 @@ from pathlib import Path
 
 # This environment variable holds a trial's "mark", which every process of the trial inherits.
 MARK_VARIABLE = "EXPERIMENTS_TRIAL"
-MOST_ROUNDS = 10  # a process may start another just before it is ended
+# The search for processes is repeated, since one may start another just before it is killed.
+MOST_SEARCHES = 10
 
 
 def end_marked_processes(mark: str) -> None:
     """End every process with this mark, even outside the trial's process group. Needs Linux."""
     entry = os.fsencode(f"{MARK_VARIABLE}={mark}")
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MOST_SEARCHES):
         process_ids = _processes_with(entry)
         if not process_ids:
             return

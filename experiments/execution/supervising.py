@@ -35,7 +35,7 @@ from experiments.store.footprint import KEPT_VARIABLES, Footprint
 
 POLL_SECONDS = 0.02
 SAVE_SECONDS = 2.0  # as often as our own experiments save
-BYTES_PER_READ = 2**16  # of the command's output, when it is shown
+OUTPUT_CHUNK_BYTES = 2**16
 NO_RUN = "made no Sacred run"
 SEVERAL_RUNS = "it makes several Sacred runs, and a trial can be only one; it was stopped"
 
@@ -70,7 +70,7 @@ def may_run_by_import(program: Program, exit_status: int) -> bool:
 
 
 def why_no_run(launch: Launch) -> str:
-    """Why the command ended before it came to a run, worded to follow the command's name."""
+    """Why the command made no run, as the rest of a sentence that starts with its name."""
     status = launch.exit_status
     last_words = launch.last_words()
     if status < 0:
@@ -156,7 +156,7 @@ class _Trial:
                     self._recorder.save()
                     next_save = time.monotonic() + SAVE_SECONDS
                 stop = stop_check.due() or self._overdue_pruning()
-            had_ended_before_stop = self._recorder.ending is not None
+            run_had_already_ended = self._recorder.ending is not None
             if stop:
                 self._launch.tree.stop()
             self._launch.tree.kill()
@@ -167,7 +167,7 @@ class _Trial:
             # A pruned run may not have reached the code that ends its helper processes.
             self._launch.tree.kill_all()
             return self._pruning_stop
-        return None if had_ended_before_stop else stop
+        return None if run_had_already_ended else stop
 
     def _overdue_pruning(self) -> Stop | None:
         """The stop for a pruned run that is still going after its grace period; otherwise None.
@@ -291,7 +291,7 @@ def _import_paths(folders_by_name: dict[str, str], modules: list[str]) -> list[s
 
 def _show(output: BinaryIO) -> None:
     """Copy the command's new output to our stdout."""
-    while chunk := output.read(BYTES_PER_READ):
+    while chunk := output.read(OUTPUT_CHUNK_BYTES):
         with suppress(BrokenPipeError):
             sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""Passing row weights to every model in a user's estimator, or refusing if one takes none."""
+"""Passing row weights to every model in a user's estimator. Each model must accept them."""
 
 from typing import Any
 

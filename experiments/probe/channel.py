@@ -48,7 +48,7 @@ class LineReader:
 
 
 class Channel:
-    """The probe's end of the talk: it reads the runner's orders, and writes events."""
+    """Used by the probe to read the runner's orders and to write events."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder

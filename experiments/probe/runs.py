@@ -44,7 +44,7 @@ class Request:
     options: dict[str, Any] | None = field(default_factory=dict)
 
     def with_values(self, updates: dict[str, Any], named_configs: list[str]) -> Request:
-        """The request with these values added after its own, since Sacred lets later ones win."""
+        """A copy with these updates and named configs added last, so that they take precedence."""
         merged = _merged(self.config_updates or {}, updates)
         more_names = [name for name in named_configs if name not in self.named_configs]
         names = [*self.named_configs, *more_names]

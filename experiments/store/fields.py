@@ -69,9 +69,9 @@ class SweepTrial:
     id: str
     trial: str
     keys: list[str]  # the config keys that the sweep varies
-    # This trial's value for each key. Older records lack this field; their config has the values.
+    # This trial's value for each key. In older records, these are only in the run's config.
     parameters: dict | None = None
-    basis: dict | None = None  # digests of its config, data, sources and versions
+    basis: dict | None = None  # digests of the trial's config, data, sources and versions
     metric: str | None = None  # what the sweep ranks by, if not the result
     is_study: bool = False
     # From a study's --scale: whether its tasks' scores share a scale, or how to normalise them.

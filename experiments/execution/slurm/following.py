@@ -67,8 +67,8 @@ class Queue:
             state = state_in_log(ticket) or state
         with suppress(DamagedRecord):  # the run has been deleted
             status = self._store.read(ticket.run_id).run["status"]
-            completed_undisturbed = status == "COMPLETED" and not state_in_log(ticket)
-            if not completed_undisturbed:
+            completed_without_slurm_stopping_it = status == "COMPLETED" and not state_in_log(ticket)
+            if not completed_without_slurm_stopping_it:
                 record_ending(self._store, ticket, state)
         ticket.array.close_order(ticket.index)
 
