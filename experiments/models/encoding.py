@@ -1,6 +1,7 @@
 """A Dataset's rows in the form that a scikit-learn estimator takes.
 
-A "reader" is an estimator, perhaps inside a pipeline or an ensemble, that gets the rows unchanged.
+A "reader" is an estimator that gets the encoded rows unchanged, such as a pipeline's first
+step or a member of a voting ensemble.
 A reader is "native" if it takes a DataFrame's categories and missing values as they are.
 """
 
@@ -96,7 +97,7 @@ def _expand_for_other_members(
         others = [reader for reader in readers if reader not in frame_readers]
         if not others:
             continue
-        if is_search(estimator):  # a new step would change the keys that the search sets
+        if is_search(estimator):  # a new step would rename the parameters in the search's grid
             raise InputError(
                 f"one member of the ensemble needs a DataFrame, but {type(others[0]).__name__} "
                 "does not take its categories or missing values; put a ColumnTransformer before it"
@@ -117,7 +118,8 @@ def _learn_one_hot(
     owners = np.repeat(np.arange(len(data.columns)), expanded_widths(data.columns))
     is_number_feature = np.array(data.n_categories) == 0
     is_number = is_number_feature[owners]
-    is_seen = expansion.fills > 0  # a category's fill is its share of the training rows
+    training_means = expansion.fills
+    is_seen = training_means > 0  # a category's column is all 0 if no training row has it
     kept = np.flatnonzero(is_seen | is_number)
     keeps_missing = False
     if np.isnan(data.X).any():

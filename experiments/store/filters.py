@@ -94,7 +94,7 @@ def unknown_score(score: Score, names: list[str]) -> InputError:
     """The error that says why a score cannot be had from runs whose scores have these `names`."""
     summary = Summary.parse(score.name, names)
     if summary is None:
-        return _unknown_summary(score.name, names) or unknown("score", score.name, names)
+        return _bad_ending_error(score.name, names) or unknown("score", score.name, names)
     if summary.chosen_on is None:
         return InputError(f"{score.name} needs a curve, but {summary.curve} is a single number")
     return InputError(
@@ -102,10 +102,10 @@ def unknown_score(score: Score, names: list[str]) -> InputError:
     )
 
 
-def _unknown_summary(name: str, names: list[str]) -> InputError | None:
+def _bad_ending_error(name: str, names: list[str]) -> InputError | None:
     """The error for a name whose ending is wrong (`loss:mean`) or missing (`acc@loss`).
 
-    Returns None if the name holds a curve that is not among `names`.
+    Returns None if the fault is not in the ending, but in a curve that is not among `names`.
     """
     stem = name.rsplit(":", maxsplit=1)[0]
     curves = stem.split("@")
@@ -128,10 +128,10 @@ def _sort_key(record: Record, by: Score) -> _SortKey:
 
 
 def _score_meant(record: Record, key: str) -> Score | None:
-    """The score that the key names, or None. A field or config key wins over a score."""
+    """The score that the key names, or None. Of the fields, only `result` is a score."""
     if key == "result":
         return Score(record.result_name)
-    if key in FIELDS or key in record.settings:
+    if key in FIELDS or key in record.settings:  # these hide a score of the same name
         return None
     score = Score(key)
     return score if record.has_score(score) else None

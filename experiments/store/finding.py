@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from experiments.store.ids import RunId, in_order, is_number
 
 HIGHEST_ID = "_highest_id"  # the name of a file in a store
-# Below the top folder, the search looks at this many entries that are not runs, and then gives up.
+# The search gives up after this many entries that are not runs, not counting the top folder's.
 # That takes about a second. A folder with more is probably a home folder or a data set.
 MOST_OTHER_ENTRIES = 100_000
 
@@ -125,13 +125,13 @@ class _Search:
         A numbered folder with a store in it is no run. It may be a seed's folder, as in
         `qmix/42/1`.
         """
-        leading_to_stores = set()
+        stores_and_parents = set()
         for nest in self._stores:
             path = PurePosixPath(nest)
-            leading_to_stores.update([path, *path.parents])
+            stores_and_parents.update([path, *path.parents])
         for nest, name in self._numbered_folders:
             is_in_a_store = nest == _TOP or nest in self._stores
-            if is_in_a_store and PurePosixPath(nest, name) not in leading_to_stores:
+            if is_in_a_store and PurePosixPath(nest, name) not in stores_and_parents:
                 self._add_run(nest, name)
 
 

@@ -29,7 +29,7 @@ _WHAT_HAPPENED = {
     "DEADLINE": "missed its deadline",
     "REQUEUED": "was requeued, but did not run again",
 }
-RUNS_AGAIN = "repeat the command to run it again"
+RERUN_ADVICE = "repeat the command to run it again"
 
 
 def notes_of(record: Record) -> dict[str, object]:
@@ -67,14 +67,14 @@ def _stop_for(ticket: Ticket, state: str | None, has_started: bool) -> Stop:
     if state in _WHAT_HAPPENED:
         what = _WHAT_HAPPENED[state]
     elif log_lines:
-        what = f"ended outside the trial, with: {log_lines[-1]}"
+        what = f"ended for a reason outside the trial, and its log ends with: {log_lines[-1]}"
     elif has_started:
         what = "ended without a word, as when its node fails"
     elif state == "FAILED":
         what = "could not start, as when its node cannot reach the store"
     else:
         what = "left the queue before it started, as when it is cancelled"
-    return Stop("INTERRUPTED", f"{job} {what}; {RUNS_AGAIN}")
+    return Stop("INTERRUPTED", f"{job} {what}; {RERUN_ADVICE}")
 
 
 def _log_of(ticket: Ticket) -> str:

@@ -20,7 +20,7 @@ from experiments.config.names import listing
 from experiments.execution.first_record import end_record, queued_record, starting_record
 from experiments.execution.slurm.arrays import TICKET_FILE, Array, Ticket
 from experiments.execution.slurm.commands import SlurmError, restart_count
-from experiments.execution.slurm.endings import RUNS_AGAIN, notes_of, record_ending, state_in_log
+from experiments.execution.slurm.endings import RERUN_ADVICE, notes_of, record_ending, state_in_log
 from experiments.execution.slurm.orders import Order
 from experiments.execution.stopping import Stop
 from experiments.execution.supervising import supervise
@@ -31,7 +31,8 @@ from experiments.terminal.starting import SIGNAL_STATUS_BASE
 
 # SLURM signals all of a job's processes, so the trial may end before this process is signalled.
 SIGNAL_LAG_SECONDS = 1.0
-_KEPT_FILES = (TICKET_FILE, "run.json", "config.json")  # a run is damaged without the last two
+# Without its run.json or config.json, a run would count as damaged.
+_KEPT_FILES = (TICKET_FILE, "run.json", "config.json")
 _FINAL_STATES = ("CANCELLED", "TIMEOUT")  # after any other, SLURM may start the task again
 
 
@@ -53,13 +54,13 @@ class _Task:
         changed = self._order.changed_before_run()
         if changed:
             cause = f"it was not run, since {listing(changed)} changed after it was submitted"
-            end_record(self._store, run_id, Stop("INTERRUPTED", f"{cause}; {RUNS_AGAIN}"))
+            end_record(self._store, run_id, Stop("INTERRUPTED", f"{cause}; {RERUN_ADVICE}"))
         else:
             supervise(job, self._store, run_id, self._interrupt)
             if self._was_cut_short():
                 self._record_interruption()
                 return SIGNAL_STATUS_BASE + signal.SIGTERM
-            self._note_changes()
+            self._record_changed_dependencies()
         self._ticket.array.close_order(self._ticket.index)
         return 0
 
@@ -68,7 +69,7 @@ class _Task:
         self._interrupt.set()
 
     def _job(self) -> AnyJob:
-        """The job to run. It keeps the uid and tags of its record, and gets one thread per CPU."""
+        """The order's job, with the uid and tags from the run's record, and one thread per CPU."""
         record = self._store.read(self._ticket.run_id)
         job = self._order.job
         kept = {key: record.meta[key] for key in ("uid", "tags") if key in record.meta}
@@ -107,7 +108,7 @@ class _Task:
             if is_requeued:
                 self._start_anew(queued_record(self._job()))
 
-    def _note_changes(self) -> None:
+    def _record_changed_dependencies(self) -> None:
         record = self._store.read(self._ticket.run_id)
         changed = self._order.changed_in(record)
         if changed:
@@ -123,8 +124,8 @@ def _main() -> int:
     store = FolderStore(store_path)
     array = Array(Path(store_path), array_name)
     index = int(os.environ["SLURM_ARRAY_TASK_ID"])
-    job_owns_array = array.claim(os.environ["SLURM_ARRAY_JOB_ID"])
-    if not job_owns_array or not array.order(index).exists():
+    is_our_array = array.claim(os.environ["SLURM_ARRAY_JOB_ID"])
+    if not is_our_array or not array.order(index).exists():
         return 0
     order = Order.read(array, index)
     ticket = Ticket.of(store, order.run_id)
