@@ -21,7 +21,7 @@ INTERRUPTION = Stop("INTERRUPTED")
 
 
 class TrialError(Exception):
-    """A trial has ended without closing its record. The cause is this error's message."""
+    """A trial has ended without closing its record. The message says why."""
 
 
 class TrialCrash(TrialError):

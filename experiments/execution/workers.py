@@ -78,7 +78,7 @@ class _LocalWorkers(Workers):
     def capacity(self) -> int:
         """How many jobs to keep submitted.
 
-        An isolated job is recorded as running once it is submitted, so it must find a free worker.
+        Isolated jobs must not wait for a worker: they are recorded as running once submitted.
         """
         if self.warm_pool is None or self.has_isolated:
             return self._n_workers
@@ -174,7 +174,7 @@ def local_workers(
 
 @contextmanager
 def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
-    """Workers for jobs that check earlier results.
+    """Workers for jobs that run earlier trials again, to check their results.
 
     Running in parallel pays off only if several of the jobs are users' commands.
     """

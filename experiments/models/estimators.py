@@ -60,29 +60,29 @@ class EstimatorLearner(Learner):
 
         That value is the class's label, or a code 0, 1, 2 and so on. Some classifiers, such as
         XGBoost, take only codes, but do not declare it. Codes are therefore tried if labels fail.
-        The exception is when a parameter names a class, as `class_weight={3: 2}` does: with new
+        There is no retry if a parameter names a class, as `class_weight={3: 2}` does: with new
         codes, that parameter would point at the wrong class.
         """
         from sklearn.exceptions import FitFailedWarning
 
         # `y` has a class index for each row. `targets` and `codes` each map a class index to a
         # value that the classifier could be fitted on.
-        targets, naming_param = choose_class_targets(estimator, labels)
+        targets, param_naming_class = choose_class_targets(estimator, labels)
         codes = consecutive_codes(y, len(labels))
         if np.array_equal(targets[y], codes[y]):  # so there is nothing else to try
             return _fitted_copy(estimator, X, targets[y], weights), targets
-        if naming_param:
+        if param_naming_class:
             try:
                 return _fitted_copy(estimator, X, targets[y], weights), targets
             except ValueError as error:
                 error.add_note(
-                    f"{naming_param} names a class, so the classes were not renumbered. If the "
-                    "estimator takes only 0, 1, 2 and so on, relabel the target with those."
+                    f"{param_naming_class} names a class, so the classes were not renumbered. "
+                    "If the estimator takes only 0, 1, 2 and so on, relabel the target with those."
                 )
                 raise
         if not self._failed_on_labels:
-            # A fit may overwrite X, so this try gets a copy. `X.copy()` would change the memory
-            # layout, and with it the last digits of the results.
+            # A fit may overwrite X, so this attempt gets a copy. Unlike `deepcopy`, `X.copy()`
+            # would change the memory layout, and with it the last digits of the results.
             spare_X = deepcopy(X)
             try:
                 # When some candidates fail, a search such as GridSearchCV warns instead of raising.
@@ -120,7 +120,7 @@ class EstimatorModel(Model):
         elif hasattr(estimator, "decision_function"):
             outputs[:, seen_classes] = _squashed(_margins(estimator, encoded))
         else:
-            predicted = self.classify(X, outputs)  # `outputs` is still all zeros, but is not read
+            predicted = self.classify(X, outputs)  # `classify` ignores the values in `outputs`
             outputs[np.arange(len(X)), predicted] = 1
         return outputs
 

@@ -112,7 +112,7 @@ def scratch_folder(parent: Path | None = None, label: str | None = None) -> Iter
 
 @functools.cache  # once in each process is enough
 def _remove_abandoned(parent: Path, prefix: str) -> None:
-    """Remove the scratch folders, named PREFIX + PID-LABEL, whose process has ended."""
+    """Remove the scratch folders, named `<prefix><pid>-<label>`, whose process has ended."""
     for folder in parent.glob(f"{prefix}*"):
         import psutil  # imported here, since it is seldom needed and slow to import
 

@@ -35,7 +35,7 @@ class Footprint:
     inputs: dict[str, str | None] = field(default_factory=dict)
     # The paths that the user named with --input.
     declared_inputs: list[str] = field(default_factory=list)
-    # The environment variables whose values are paths that lead to inputs.
+    # The environment variables whose value is the path of an input, or of a folder that holds one.
     input_variables: dict[str, str] = field(default_factory=dict)
     # For the folders that the run listed: maps a pattern such as `FOLDER/*.csv` to a digest of
     # the file names that match it.

@@ -138,7 +138,7 @@ def _start(array: Array, size: int, sbatch_args: list[str], max_concurrent: int 
 
 
 def _finish_submitting(store: FolderStore, array: Array) -> None:
-    """Settle an array whose client was killed before it learnt the job's id.
+    """Settle an array whose submitting process was killed before it noted the job's id.
 
     If SLURM has the job, that job gets the array. Otherwise the array is withdrawn.
     """
@@ -150,7 +150,8 @@ def _finish_submitting(store: FolderStore, array: Array) -> None:
 
 def _withdraw_if_unclaimed(store: FolderStore, array: Array) -> bool:
     """Remove an array and its records, unless a job has claimed it. Returns whether it is gone."""
-    is_withdrawn = array.claim(WITHDRAWN)  # the first claim wins, so no job can claim it later
+    # WITHDRAWN takes the place of a job id. Only the first claim counts, so later jobs are refused.
+    is_withdrawn = array.claim(WITHDRAWN)
     if not is_withdrawn:
         return False
     run_ids = [ticket.run_id for ticket in tickets_in(store) if ticket.array == array]

@@ -29,8 +29,8 @@ from experiments.store.records import DamagedRecord, RunId
 COPY_ERRORS = (PyMongoError, BSONError, DamagedRecord, OSError)
 UNFINISHED = ["QUEUED", "RUNNING"]
 SCHEMA = "MongoObserver-0.7.0"  # Sacred's name for the layout of its documents
-# In a database that holds only one store's runs, a run that cannot keep its folder's number gets
-# an id above this, so as not to take the number of a later folder.
+# In a database that holds only one store's runs, each run's id is its folder's number. A run that
+# cannot have that id gets one above this limit, which leaves the low ids free for later folders.
 SPARE_IDS_ABOVE = 10**9
 
 
@@ -97,7 +97,7 @@ class FolderCopier:
         """Copy the run, and return its id in the database.
 
         A live run passes the `metrics` that it has in memory, so that only new points are sent.
-        A new copy asks for `wanted_id`, by default its folder's number, and gets that id if free.
+        A new copy gets `wanted_id` if that id is free. The default is the run folder's number.
         """
         damaged_files = []
         if metrics is None:
@@ -261,7 +261,8 @@ class FolderCopier:
     def _write_document(self, run_id: int, document: dict[str, Any], is_final: bool) -> None:
         query: dict[str, Any] = {"_id": run_id}
         if not is_final:
-            # Another writer may have copied the finished run since we read it. Keep that copy.
+            # After we read the folder, another writer may have copied the finished run.
+            # That copy must not be overwritten.
             query["status"] = {"$in": UNFINISHED}
         # $set leaves alone the tags and notes that Omniboard keeps under its own key.
         self.runs.update_one(query, {"$set": document})
