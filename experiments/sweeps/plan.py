@@ -73,7 +73,7 @@ class Plan:
 
     @cached_property
     def id(self) -> str:
-        """A name for this plan, code and data. Raising `--trials` does not change it."""
+        """A digest of the plan and of the code and data it uses. `--trials` is no part of it."""
         first_trial = self.trial(self.first_setting, self.seeds[0])
         identity = [first_trial.basis, self.axes, self.seeds, self.search]
         if self.prunes:
@@ -190,7 +190,7 @@ def _n_settings(spec: dict[str, Any], axes: dict[str, Axis], search: str) -> int
 
 
 def _split_words(words: list[str]) -> tuple[dict[str, str], list[str]]:
-    """The text that each key is given, and the named configs that all trials get."""
+    """The words `key=text` as {key: text}, and the named configs that all trials get."""
     spelt_out = []
     for word in words:
         if "," in word and "=" not in word:  # several named configs are an axis

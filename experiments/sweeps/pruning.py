@@ -47,7 +47,7 @@ class Pruner:
         self._first_outcomes: dict[str, Outcome] = {}  # of each setting's first trial, by trial key
         self._n_settings_run = 0
         self._unread: list[Outcome] = []  # completed first trials whose curves are yet to be read
-        self._completed: list[Points] = []  # the watched curve of each completed first trial
+        self._completed_curves: list[Points] = []  # the watched curve of each completed first trial
         self._rule: Rule | None = None  # None until the first trials show which curve to watch
         self._pruned_by: dict[RunId, Rule] = {}  # the rule that pruned each run, by the run's id
 
@@ -68,7 +68,7 @@ class Pruner:
                 self._driver.skip(trials[1:])
             else:
                 kept += trials
-        outcomes = self._driver.run(kept)
+        outcomes = self._driver.run(kept)  # the driver reuses the outcomes of the first trials
         by_key = {trial.key: outcome for trial, outcome in zip(kept, outcomes, strict=True)}
         by_setting = []
         for trials, first in zip(settings, firsts, strict=True):
@@ -122,17 +122,17 @@ class Pruner:
                 self._rule = _rule_for(outcome, curves)
             if self._rule and self._rule["curve"] in curves:
                 watched_curve = curves[self._rule["curve"]]
-                self._completed.append(Points.of(watched_curve))
+                self._completed_curves.append(Points.of(watched_curve))
         if self._unread and self._rule is None:
             raise self._no_curve(self._unread[0])
         self._unread = []
         if self._rule:
-            self._rule = self._rule | {"bars": bars_from(self._completed)}
+            self._rule = self._rule | {"bars": bars_from(self._completed_curves)}
 
     def _read(self, outcome: Outcome) -> Record | None:
         try:
             return self._driver.store.read(outcome.run_id)
-        except DamagedRecord:  # it has been deleted since
+        except DamagedRecord:  # the run has been deleted since it ended
             return None
 
     def _no_curve(self, outcome: Outcome) -> InputError:
@@ -151,7 +151,8 @@ class Pruner:
     def _refuse_unlike_data(self) -> None:
         """Raise InputError if the settings' first trials have read different data.
 
-        A pruned trial may have stopped before it read all its files, so only its paths count.
+        A pruned trial may have stopped before it read all its files. So its data counts as
+        different only if it read a path that no completed trial read.
         """
         outcomes = self._first_outcomes.values()
         completed_data = [outcome.data for outcome in outcomes if outcome.is_ranked]

@@ -138,7 +138,7 @@ class Dataset:
         )
 
     def without_columns(self, names: Collection[str]) -> Self:
-        """The data without the features that these columns of the table gave."""
+        """A Dataset without the features that come from these columns of the table."""
         unwanted = set(names)
         kept = [
             position

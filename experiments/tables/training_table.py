@@ -53,7 +53,10 @@ class _Rows(NamedTuple):
 
 
 def load_table(options: TableOptions, choose: DatasetMaker | None = None) -> Dataset:
-    """The Dataset that `options` describes. `choose`, if given, builds it from the opened table.
+    """The Dataset that `options` describes.
+
+    If given, the function `choose` makes the Dataset from the opened table, in place of
+    `to_dataset`.
 
     The last Dataset is cached until the file or the options change, so that a sweep's worker does
     not read the table again for each trial.
@@ -112,8 +115,8 @@ def to_dataset(
         reasons = " ".join(notes)
         raise InputError(f"{table.source} has no column to learn {target.name!r} from. {reasons}")
 
-    # Record the format before the groups and times are decoded. A model never reads those columns,
-    # so their decimal marks and date orders must stay out of the record.
+    # Take the format before the groups and times are decoded. A model never reads those columns,
+    # so their decimal marks and date orders must not become part of the format.
     table_format = _table_format(decoder, options)
     used = {*features.positions, roles.target, roles.weights}
     X = as_matrix(features.values)
@@ -143,10 +146,10 @@ def to_dataset(
         days=_days(decoder, frame, date_positions),
         features_are_listed=roles.features_are_listed,
     )
-    return _without_unwanted_repeats(data, options.drop_duplicates), frame
+    return _without_unwanted_duplicates(data, options.drop_duplicates), frame
 
 
-def _without_unwanted_repeats(data: Dataset, drop_duplicates: bool | str) -> Dataset:
+def _without_unwanted_duplicates(data: Dataset, drop_duplicates: bool | str) -> Dataset:
     if not drop_duplicates:
         return data
     if drop_duplicates == "whole":
