@@ -144,8 +144,9 @@ def _search_by_tpe(plan: Plan, run: RunTrials, pruner: Pruner | None) -> None:
         settings = [_setting_of(proposal, plan) for proposal in proposals]
         by_setting = _run_settings(plan, settings, run, pruner)
         for proposal, outcomes in zip(proposals, by_setting, strict=True):
+            # Only a pruned setting has a judge, which holds its best loss and its number of steps.
             judge = pruner.judge_of(outcomes[0]) if pruner else None
-            if judge is not None:  # the setting was pruned; its judge knows how far it came
+            if judge is not None:
                 # TPE ranks pruned settings behind completed ones, by step and then by loss.
                 proposal.report(judge.best_loss, step=judge.n_points)
                 study.tell(proposal, state=optuna.trial.TrialState.PRUNED)

@@ -16,7 +16,8 @@ from mlcore.rules import Rule
 
 # Resolved configs are cached, since each is needed to check the plan and again to run its trial.
 MOST_CACHED_CONFIGS = 5000
-DEFAULT_SEED = 0  # fixed, so that trials share their folds and a repeated command finds its trials
+# The seed is fixed, so that trials share their folds and a repeated command reuses stored trials.
+DEFAULT_SEED = 0
 
 
 @dataclass(frozen=True)

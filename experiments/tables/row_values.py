@@ -1,7 +1,7 @@
 """Each row's group, time and weight, and its values in the columns that are not learned from.
 
-In this module, `cells` is one column. Its name is its position in the table, and its index holds
-the rows' line numbers.
+In this module, `cells` is one column: `cells.name` is the column's position in the table, and
+`cells.index` holds the rows' line numbers.
 """
 
 import numpy as np
@@ -43,7 +43,7 @@ def _groups_of_long_ids(decoder: Decoder, cells: pd.Series) -> np.ndarray:
 
 
 def read_times(decoder: Decoder, cells: pd.Series) -> np.ndarray:
-    """Each row's time: its number, or its date in days since 1970."""
+    """Each row's time. A number is taken as it is, and a date becomes days since 1970."""
     if holds_dates(cells):
         times = _elapsed_days(decoder, cells)
     else:

@@ -59,7 +59,7 @@ def find_subtotals(
             n_covered = run_lengths[is_significant].sum()
             are_systematic = n_covered >= _LEAST_COVERED * len(rows)
 
-            # Free text may happen to say "total". Real labels say so mostly in rows that are sums.
+            # Free text may say "total" by chance, so trust the word only if it mostly marks sums.
             sum_rows = rows[runs.rows]  # as indices in the whole table
             is_worded = has_word[sum_rows]
             n_worded_sums = is_worded.sum()
@@ -135,8 +135,8 @@ def _chances(runs: _Runs, columns: list[np.ndarray]) -> np.ndarray:
         resolution = max(step_of(values), _ROUNDING * values.sum())
         subtotals = values[runs.rows[is_sum]]
         run_lengths = runs.stops[is_sum] - runs.starts[is_sum]
-        mean_parts = subtotals / run_lengths
+        run_means = subtotals / run_lengths
         # For example, a running sum of whole numbers (resolution 1) that are 50 on average
         # hits a given number with a chance of 1 in 50.
-        chances[is_sum] *= np.minimum(1, resolution / mean_parts)
+        chances[is_sum] *= np.minimum(1, resolution / run_means)
     return chances

@@ -26,7 +26,8 @@ _IGNORED_IN_NAMES = re.compile(r"[\s_-]+")
 class Block(NamedTuple):
     """Some consecutive rows of a table."""
 
-    # Rows are labelled by line, and columns by position. A column is floats, or categorical text.
+    # The index holds line numbers, and the column labels are positions in the table.
+    # Each column holds either floats or categorical text.
     frame: pd.DataFrame
     rows: Callable[[], Iterable[list[str]]]  # the cells as they are written
     csv: str | None = None  # the same rows as CSV text, if the file has one row per line
@@ -71,7 +72,7 @@ class Table(ABC):
     def are_stored_numbers(self, position: int, texts: np.ndarray) -> np.ndarray:
         """For each of a column's texts, whether the file holds it as a number.
 
-        Such a text is written by Python, so its point is a decimal point whatever the table's mark.
+        Python wrote such a text, so "." is its decimal mark even if the table's own is ",".
         """
         stored = self.stored_numbers.get(position)
         if not stored:

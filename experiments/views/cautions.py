@@ -11,7 +11,7 @@ from experiments.store.records import RunId
 from experiments.views.text import cell, format_score
 
 MOST_SPELT_OUT = 4  # warnings given in full; more would push the verdict off the screen
-MOST_NAMED = 5  # runs or tables in one line
+MOST_NAMED = 5  # the most runs or tables that one line lists by name
 
 
 def runs_label(run_ids: Sequence[RunId]) -> str:
