@@ -80,7 +80,10 @@ class ProgramSubject(Subject):
         parameters: dict[str, Any],
         keeps_extras: bool = False,
     ) -> Trial:
-        values = {} if keeps_extras else without_extras(self._introduction.keys_with_rules)
+        values: dict[str, Any] = {}
+        if not keeps_extras:
+            # Start from the updates that turn off extras, such as pictures.
+            values = without_extras(self._introduction.keys_with_rules)
         values |= {key: self._as_meant(key, value) for key, value in updates.items()}
         request = json.dumps([values, named_configs])
         config = self._config_for(request)
@@ -210,16 +213,16 @@ class ProgramSubject(Subject):
         return digest_of(self._snapshot.copies.get(path, path))
 
     def _rules(self) -> dict[str, Rule]:
-        """Rules for reading the values on a command line. The program itself checks them."""
+        """Rules for parsing command-line values. Checking the values is left to the program."""
         rules = dict.fromkeys(self._defaults, _ANYTHING)
         if _OUR_CLASS in self._introduction.classes:
             from experiments.evaluation import TableExperiment
 
-            placeholder = TableExperiment("any table")
-            shared_rules = placeholder.declared_rules
+            # The experiment is made only to get the rules of our own config keys.
+            our_rules = TableExperiment("any table").declared_rules
             for key, default in self._defaults.items():
                 if key in self._introduction.keys_with_rules:
-                    rules[key] = shared_rules.get(key, _ANYTHING)
+                    rules[key] = our_rules.get(key, _ANYTHING)
                 elif isinstance(default, str):
                     rules[key] = TEXT
         return rules | {"seed": _SEED}
@@ -257,7 +260,7 @@ class ProgramSubject(Subject):
     def _keys_that_change(
         self, values: dict[str, Any], named_configs: Sequence[str], config: dict[str, Any]
     ) -> set[str]:
-        """The keys that are different each time, such as a log folder named for the time."""
+        """The keys whose values differ from run to run, such as a timestamped log folder."""
         first = flattened(config)
         year = time.strftime("%Y")
         may_hold_a_timestamp = any(year in str(value) for value in first.values())

@@ -71,7 +71,7 @@ def refit_of(plan: Plan, best: Setting, store: FolderStore, options: Sequence[st
 
 
 def earlier_run(refit: Refit, store: FolderStore, n_refits: int) -> Record | None:
-    """The run that already is this refit, if it is among the store's newest `n_refits` runs.
+    """An earlier run of this refit, if there is one among the store's newest `n_refits` runs.
 
     An older run is not reused, because after a sweep with --refit the newest run must be a winner:
     that is the run which `predict last` uses.

@@ -1,7 +1,8 @@
-"""Reading a new table as a training table was read.
+"""Reading a new table in the same way that a training table was read.
 
-`like` stands for that training table: its Dataset, or a saved model. Both have `columns`, `target`,
-`labels` and `reading`, a dict of how that table was written (its header, date order and so on).
+The parameter `like` stands for that training table: either its Dataset or a saved model. Both have
+`columns`, `target`, `labels` and `reading`, a dict of that table's conventions (whether it has a
+header, its date order and so on).
 """
 
 from collections.abc import Iterator
@@ -94,7 +95,7 @@ def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator
 def _undropped_blocks(
     table: Table, text_positions: set[int], decimal: str | None
 ) -> Iterator[tuple[Block, np.ndarray]]:
-    """The blocks without the rows of `drop_rows`, each with its rows' numbers in the file."""
+    """Each block and its row numbers in the file, without the rows that `drop_rows=` names."""
     n_rows = 0
     n_dropped = 0
     for block in table.blocks(text_positions | long_number_columns(table), decimal):
@@ -153,7 +154,8 @@ def _positions_by_name(table: Table, like: Any, features: list[_Feature]) -> _Po
         )
 
     target = table.find([like.target])
-    if target in positions:  # names match loosely, so this is a feature with a similar name
+    # Names match loosely, so the column found may be a feature whose name resembles the target's.
+    if target in positions:
         target = None
     return _Positions(positions, target)
 

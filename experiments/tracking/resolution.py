@@ -42,9 +42,12 @@ class _Labels(UserDict[str, Any]):
 def resolve(
     experiment: sacred.Experiment, command: str, updates: Mapping[str, Any], sources: Sequence[Any]
 ) -> Run:
-    """A run with its config, unchecked. `sources` come from `named_config`."""
+    """A run whose config is resolved but not yet checked.
+
+    `sources` are the named configs, each as `named_config()` returns it.
+    """
     stand_in = copy.copy(experiment)
-    # The stand-in asks the original for its sources and packages, which are found only once.
+    # The stand-in asks the original for its source files and packages, which are found only once.
     stand_in.get_experiment_info = experiment.get_experiment_info
     stand_in.logger = experiment.logger or logging.getLogger(experiment.path)
     # Left to itself, Sacred would draw the default seed from a generator that the last run seeded.
@@ -103,7 +106,8 @@ def prepared(values: Mapping[str, Any]) -> dict[str, Any]:
     if seed is None:
         protected.pop("seed", None)  # so that a random seed is drawn
     elif is_number(seed) and not _is_int64(seed):
-        protected["seed"] = str(seed)  # the same randomness, in a form that MongoDB can hold
+        # MongoDB can hold the text, and `seeding` treats it the same as the number.
+        protected["seed"] = str(seed)
     for key in protected:
         if not _are_valid_keys(key.split(".")):
             raise InputError(f"{key!r} cannot be a config key")
@@ -163,7 +167,8 @@ def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
     """
     summary = scope(fixed, **layers)
     if isinstance(scope, ConfigDict):
-        # A ConfigDict counts the keys of earlier scopes, which come in `layers`, as its own.
+        # A ConfigDict counts the keys of earlier scopes (in `layers`) as its own, so `added` is
+        # taken from a second call without them.
         summary.added = scope(fixed).added
     return summary
 
