@@ -51,9 +51,10 @@ class SubmittedTrials:
         self._interrupted: list[int] = []  # run ids
         self._has_fresh_trials = False  # whether any trial runs on the project as it is now
         self._modules: dict[str, str | None] = {}  # the digest of each module of the earlier trials
-        self._has_two_versions = False  # whether the earlier trials differ in a module
+        self._earlier_trials_differ_in_code = False
 
     def __contains__(self, key: str) -> bool:
+        """Whether this trial was taken over from an earlier command."""
         return key in self._earlier
 
     def find(self, trials: Sequence[Trial]) -> None:
@@ -90,7 +91,7 @@ class SubmittedTrials:
         jobs: Mapping[str, AnyJob],
         tick: Callable[[list[Task]], None],
     ) -> Generator[tuple[str, FolderRecord | int], None, None]:
-        """Yield each job's key and record as the job ends. A deleted record is given by its id."""
+        """As each job ends, yield its key and its record (just the id, if the run was deleted)."""
         if not jobs:
             return
 
@@ -119,7 +120,7 @@ class SubmittedTrials:
             if waiting:
                 advice = f"Type the same command to collect them, or: scancel {_job_ids(waiting)}"
                 tell(f"SLURM goes on with {counted(len(waiting), 'trial')}. {advice}")
-        if self._outdated and (self._has_fresh_trials or self._has_two_versions):
+        if self._outdated and (self._has_fresh_trials or self._earlier_trials_differ_in_code):
             self._refuse_two_versions()
 
     def is_outdated(self, key: str) -> bool:
@@ -227,7 +228,7 @@ class SubmittedTrials:
             for path, md5 in record.footprint.modules.items():
                 first_seen = self._modules.setdefault(path, md5)
                 if md5 != first_seen:
-                    self._has_two_versions = True
+                    self._earlier_trials_differ_in_code = True
         return record
 
     @property

@@ -185,10 +185,10 @@ def _could_be_names(cells: list[str], width: int) -> bool:
 def _note_skipped_rows(table: Table, skipped: list[Row]) -> None:
     """Note the skipped rows. Quoting the last one lets a user see whether it is really data."""
     last = skipped[-1]
-    start = ",".join(last.cells)[:MOST_QUOTED]
+    excerpt = ",".join(last.cells)[:MOST_QUOTED]
     table.notes["header rows"] = (
         f"Skipped {counted(len(skipped), 'row')} under the names, "
-        f"down to line {last.line}: {start!r}."
+        f"down to line {last.line}: {excerpt!r}."
     )
 
 

@@ -35,7 +35,8 @@ from mlcore.errors import InputError
 
 # A column with some words still counts as numeric in two cases:
 # - nearly all its cells are numbers;
-# - it has few distinct words, and its numbers either fill half of the cells or take many values.
+# - it has few distinct words, and either many distinct numbers or a number in at least half of its
+#   cells.
 _NEARLY_ALL = 0.9
 _HALF = 0.5
 _FEW_WORDS = 3
@@ -168,7 +169,7 @@ class NumberReader:
         return None
 
     def _decimal_in_block(self) -> str | None:
-        """The mark that the rows below the sample show, if all the columns that show one agree."""
+        """The decimal mark in the current block of rows, if all columns that show one agree."""
         if self._block_decimals is None:
             self._block_decimals = _decimals_in_block(self._block, self._categorical)
         if len(self._block_decimals) != 1:
@@ -212,7 +213,7 @@ def holds_numbers(texts: Texts, numbers: np.ndarray) -> bool:
 
 
 def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
-    """The decimal marks that the columns need in the table's first rows."""
+    """The decimal marks that the sample shows. A cell that fits both marks shows neither."""
     marks: set[str] = set()
     for position, column in enumerate(zip_longest(*table.sample, fillvalue="")):
         if position in categorical:
@@ -244,7 +245,7 @@ def _has_points_throughout(table: Table) -> bool:
 
 
 def _decimals_in_block(frame: pd.DataFrame, categorical: Collection[int]) -> set[str]:
-    """The decimal marks that the columns of numbers need in any of these rows."""
+    """The decimal marks that these rows show. Columns that are mostly words do not count."""
     marks = set()
     for position in set(text_positions(frame)).difference(categorical):
         cells = [cell.strip() for cell in frame[position].cat.categories]

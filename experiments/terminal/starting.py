@@ -31,7 +31,7 @@ def _module_being_started() -> str:
     # During that search, Python sets sys.argv[0] to "-m".
     if sys.argv[:1] != ["-m"]:
         return ""
-    # sys.argv is the end of the original command line, with "-m" in the module's place.
+    # For `python -u -m MODULE a b`, sys.argv is ["-m", "a", "b"], so MODULE is third from the end.
     position = len(sys.orig_argv) - len(sys.argv)
     return sys.orig_argv[position].removeprefix("-m")  # it may be written -mMODULE
 

@@ -50,13 +50,13 @@ def claim_as_json(verdict: ClaimVerdict) -> dict[str, Any]:
 
 
 def reason_for(verdict: ClaimVerdict) -> str:
-    """The reason in the claims file. For a failed claim, says how it failed and what changed."""
+    """The reason that the claims file gives or, for a failed claim, a report of the failure."""
     if verdict.finding is not ClaimFinding.FAILED:
         return verdict.claim.reason
     if verdict.error:
         reason = verdict.error
     else:
-        reason = f"{_shortfall(verdict)} {verdict.claim.reason}"
+        reason = f"{_mismatch_sentence(verdict)} {verdict.claim.reason}"
     if verdict.changes:
         changes = "; ".join(change_lines(verdict.changes))
         reason += f"\n    Changed since run {verdict.earlier_run}: {changes}"
@@ -87,7 +87,7 @@ def _format_with_one_more_decimal(values: list[float]) -> str:
     return f".{most_decimals + 1}f"
 
 
-def _shortfall(verdict: ClaimVerdict) -> str:
+def _mismatch_sentence(verdict: ClaimVerdict) -> str:
     claim = verdict.claim
     if claim.is_text:
         return f"Expected {claim.published}; got {verdict.values}."
