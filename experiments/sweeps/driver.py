@@ -172,7 +172,7 @@ class Driver:
             runs = runs_label([self._asked_for[key].run_id for key in deleted])
             warn(f"{runs}: deleted meanwhile, so not ranked. Repeat the command to fill the gap")
         for key in deleted:
-            # Keep the trial, with no result, or its setting would be ranked on fewer seeds.
+            # The trial stays, with no result. Removing it would rank its setting on fewer seeds.
             self._asked_for[key] = self._asked_for[key].as_deleted()
 
     def _sweep_entry(self, key: str, parameters: dict[str, Any]) -> SweepTrial:

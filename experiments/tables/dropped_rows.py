@@ -73,9 +73,10 @@ def rows_matching(table: Table, frame: pd.DataFrame, condition: Condition) -> np
     number = parse_numbers(np.array([condition.value], object), ".")[0]
     if cells.dtype == float:
         numbers = cells.to_numpy()
-        asks_for_missing = value is None
-        matches_as_missing = np.isnan(numbers) & asks_for_missing
-        return matches_as_missing | (numbers == number)
+        matches = numbers == number
+        if value is None:  # the condition asks for a missing value
+            matches |= np.isnan(numbers)
+        return matches
 
     texts = [cleaned(text, missing_words) for text in cells.cat.categories]
     category_matches = np.array([text == value for text in texts], bool)

@@ -15,7 +15,7 @@ _ROWS_PER_CATEGORY = 4  # a column holds categories if its texts occur this ofte
 # One or two are weak evidence, since a row of data may well have rare categories.
 _FEWEST_STRAY_CELLS = 3
 
-_RULE = re.compile(r"[-=_+]{3,}")
+_DIVIDER = re.compile(r"[-=_+]{3,}")
 _LETTER_OR_UNIT_SIGN = re.compile(r"[^\W\d_]|[%°$€£]")  # [^\W\d_] is a letter of any alphabet
 
 _Rows = list[list[str]]
@@ -48,7 +48,7 @@ def count_extra_header_rows(rows: _Rows, missing_words: set[str]) -> int:
 
 def is_divider_line(row: list[str]) -> bool:
     """Whether the row is a line of dashes, or the like."""
-    return all(_RULE.fullmatch(cell.strip()) for cell in row if cell.strip())
+    return all(_DIVIDER.fullmatch(cell.strip()) for cell in row if cell.strip())
 
 
 def _compare(row: list[str], next_rows: _Rows, body: _Rows, missing_words: set[str]) -> _Cells:
@@ -64,7 +64,7 @@ def _compare(row: list[str], next_rows: _Rows, body: _Rows, missing_words: set[s
         if _is_in_column(cell, body, position):
             cells.fitting.append(cell)
             continue
-        below = _column(body, position, missing_words)
+        below = _count_texts(body, position, missing_words)
         n_cells = below.total()
         n_distinct = len(below)
         if n_cells >= _FEWEST_NUMBERS and all(map(_is_number_or_date, below)):
@@ -82,7 +82,7 @@ def _is_in_column(cell: str, rows: _Rows, position: int) -> bool:
     return any(row[position].strip() == cell for row in rows if position < len(row))
 
 
-def _column(rows: _Rows, position: int, missing_words: set[str]) -> Counter[str]:
+def _count_texts(rows: _Rows, position: int, missing_words: set[str]) -> Counter[str]:
     """How often each text stands at this position, without the marks for a missing value."""
     texts = [row[position].strip() for row in rows if position < len(row)]
     counts = Counter(texts)

@@ -178,8 +178,8 @@ def looks_grouped(texts: Iterable[str]) -> bool:
         return False  # whoever writes 1500 uses no thousands marks
     if n_digits == _DIGITS_PER_GROUP:
         return True
-    # If numbers were padded to three decimals, 85 would be written 85.000. It is not, so the last
-    # zero of 1.300 is not padding, and the number is 1300.
+    # The whole numbers are short, such as 85, and are not padded to 85.000. So the last zero of
+    # 1.300 is not padding either, and that number is 1300.
     return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)
 
 

@@ -30,8 +30,9 @@ def signals_as_interrupts() -> Iterator[list[int]]:
 
     def interrupt(number: int, _frame: Any) -> None:
         nonlocal ignore_until
-        # A resent signal is not ignored, since `resend_dropped_signal` took it off `received`.
-        if received and time.monotonic() <= ignore_until:
+        # A resent signal counts as the first: `resend_dropped_signal` took it off `received`.
+        is_second_signal = bool(received)
+        if is_second_signal and time.monotonic() <= ignore_until:
             return
         ignore_until = time.monotonic() + GRACE_SECONDS
         received.append(number)

@@ -59,6 +59,7 @@ def _exit_on_signal(number: int) -> NoReturn:
 
 
 def _has_kernel_threads() -> bool:
+    """Whether any of the threads that run mlcore's compiled loops exist."""
     return any(thread.name.startswith("mlcore") for thread in threading.enumerate())
 
 

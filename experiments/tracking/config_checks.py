@@ -88,15 +88,15 @@ def _check_changed_values(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
 
 def _check_changed_types(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
     """Refuse a value of another type than its default, unless the key's rule allows it."""
-    for key, (default_type, _) in run.config_modifications.typechanged.items():
-        # `ex.rules` holds the key's declared rule, or else the rule for the type that its default
-        # has when no key is changed. ANYTHING means that the key has no rule.
+    for key, (default_type_in_run, _) in run.config_modifications.typechanged.items():
+        # The usual rule is the declared one, or else one for the type of the default in an
+        # unchanged config. ANYTHING means that the key has no rule.
         usual_rule = ex.rules.get(key, ANYTHING)
         is_allowed_by_rule = usual_rule is not ANYTHING and usual_rule.accepts(config.get(key))
         if is_allowed_by_rule:
             continue
-        # Changing other keys can change the default's type, so also allow its type in this run.
-        rule = ex.declared_rules.get(key) or RULE_OF_TYPE.get(default_type, ANYTHING)
+        # The default may depend on a changed key, so its type in this run is allowed too.
+        rule = ex.declared_rules.get(key) or RULE_OF_TYPE.get(default_type_in_run, ANYTHING)
         check(config, {key: rule})
 
 

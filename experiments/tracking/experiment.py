@@ -126,7 +126,7 @@ class Experiment(sacred.Experiment):
         return checked_run(self, command, updates, named_configs, force=False).config
 
     def named_values(self, named_configs: Sequence[str]) -> dict[str, Any]:
-        """The unchecked values that files and the experiment's own named configs set."""
+        """The values, unchecked, from config files and the experiment's own named configs."""
         values: dict[str, Any] = {}
         for name in named_configs:
             source = resolution.named_config(self, name)
