@@ -1,4 +1,4 @@
-"""Making the "subject" of some trials: the experiment or program that a command or file names."""
+"""Making the "subject" of trials: the installed experiment or user's program that they run."""
 
 import os
 import time

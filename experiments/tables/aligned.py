@@ -17,8 +17,8 @@ _Rows = list[list[str]]
 def n_last_rows_of_data(rows: _Rows) -> int:
     """How many consecutive rows at the end look like data; 0 if they are a negligible share.
 
-    A row looks like data if it holds a number, and has no more cells of text than the most found
-    in any of the last _LAST_ROWS_SAMPLED rows.
+    A row looks like data if it holds a number and has few cells of text. The limit on such cells
+    is the highest count among the last _LAST_ROWS_SAMPLED rows.
     """
     last_rows = rows[-_LAST_ROWS_SAMPLED:]
     max_text_cells = max((_n_text_cells(row) for row in last_rows), default=0)

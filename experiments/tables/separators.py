@@ -59,7 +59,7 @@ def _cut(text: str, separator: str) -> _Rows:
 
 
 def _share_of_commonest_width(rows: _Rows) -> float:
-    """The share of rows that have the commonest number of cells. One-cell rows never match."""
+    """The share of rows that have the commonest width, which must be at least two cells."""
     counts = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not counts:
         return 0

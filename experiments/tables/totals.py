@@ -21,10 +21,10 @@ _MOST_ROUNDS = 4  # each round finds one kind of total, such as the rows labelle
 # What the totals add up to, as a multiple of the sum of the other rows.
 _MULTIPLES = (1, 2, 3)
 _FRACTIONS = (1 / 2, 1 / 3)  # for a grand total, where the other rows include subtotals
-# The least share of a column's sum that totals can hold. Totals that are 1/3 of the other rows are
-# 0.25 of the whole column. The limit is a little lower, since a sum may be off.
+# The least share of a column's sum that totals can hold. At the smallest multiple, 1/3, they hold
+# a quarter of it. The limit is a little lower, since the sums need not match exactly.
 _LEAST_SHARE = 0.24
-_FEWEST_PARTS = 1.5  # how many rows each total must stand for, on average
+_FEWEST_PARTS = 1.5  # the fewest rows that a total may sum, on average
 
 # How far the sums may differ, as a share of the totals' sum, with and without a word such as Total
 # in the label. Published parts are often rounded, or withheld if they are small.
@@ -101,7 +101,10 @@ def have_a_number(numbers: Numbers) -> np.ndarray:
 
 
 def _amounts(numbers: Numbers, is_remaining: np.ndarray) -> Numbers:
-    """The columns that are mostly positive, with 0 for missing numbers and for totals."""
+    """The columns in which the positive numbers far outweigh the negative ones.
+
+    Missing numbers, and the totals found in earlier rounds, are replaced by 0.
+    """
     amounts = {}
     for position, values in numbers.items():
         filled = np.where(is_remaining & np.isfinite(values), values, 0.0)
@@ -150,7 +153,7 @@ def _totals_by(
 
 
 def _possible_multiples(n_totals: float, n_others: float) -> list[float]:
-    """The multiples at which each total would stand for several rows."""
+    """The values that `Totals.multiple` can have, given that a total must sum several rows."""
     multiples: list[float] = list(_MULTIPLES)
     if n_totals == 1:
         multiples += _FRACTIONS

@@ -31,7 +31,7 @@ _MULTIPLE_IN_WORDS = {1: "", 2: "twice ", 3: "three times ", 1 / 2: "half ", 1 /
 class _Finding(NamedTuple):
     is_total: np.ndarray  # (n_rows,)
     evidence: str
-    labels: Labels | None = None  # set if a single column's label marks all these rows
+    labels: Labels | None = None  # set if all these rows have the same label in one column
 
 
 class _ExclusiveLabels(NamedTuple):
@@ -53,13 +53,13 @@ def check_totals(
     since they are part of the sums. `numeric` has the positions of the columns that are known to
     hold numbers, in the order in which to check them.
     """
-    n_affordable = math.isqrt(_MOST_WORK // len(frame))
-    n_columns = min(_MOST_COLUMNS, max(2, n_affordable))
+    n_affordable_columns = math.isqrt(_MOST_WORK // len(frame))
+    n_columns = min(_MOST_COLUMNS, max(2, n_affordable_columns))
     text_columns = set(text_positions(frame))
     float_positions = [position for position in frame.columns if position not in text_columns]
     all_number_positions = list(dict.fromkeys([*numeric, *float_positions]))  # without duplicates
     number_positions = all_number_positions[:n_columns]
-    word_positions = sorted(text_columns.difference(numeric))[:n_columns]
+    non_number_positions = sorted(text_columns.difference(numeric))[:n_columns]
     if not number_positions:
         return []
 
@@ -67,9 +67,9 @@ def check_totals(
         position: reader.parse_leniently(frame[position]) for position in number_positions
     }
     # A number, such as an area's code, can label a row too.
-    label_positions = [*word_positions, *sorted(number_positions)][:n_columns]
+    label_positions = [*non_number_positions, *sorted(number_positions)][:n_columns]
     all_labels = [_labels(table, frame[position]) for position in label_positions]
-    worded = _worded_conditions(frame, word_positions)
+    worded = _worded_conditions(frame, non_number_positions)
     is_used = frame.index.isin(lines)
 
     has_word = _rows_with(frame, worded)

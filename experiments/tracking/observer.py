@@ -30,14 +30,15 @@ from experiments.store.metrics_file import MetricsWriter
 from experiments.store.records import FORMAT, Metrics
 from mlcore.errors import Failure, InputError
 
-# A file up to this size waits in memory while the disk is full. A larger file is streamed.
+# A file up to this size is held in memory until it is saved, so it outlasts a full disk.
+# A larger file is copied straight to disk.
 MOST_BYTES_IN_MEMORY = 2**25
 # How long to retry the last save of run.json, if the record is already incomplete.
 SHORT_PATIENCE_SECONDS = 1
 
 
 class _Length(NamedTuple):
-    """A text's length in two units. They share a tuple so that Ctrl-C cannot leave one stale."""
+    """A text's length in two units. Both are set at once, so Ctrl-C cannot make them disagree."""
 
     n_characters: int
     n_bytes: int
@@ -107,7 +108,7 @@ class FolderObserver(RunObserver):
     def artifact_event(self, name: str, filename: str, **details: Any) -> None:
         with self._keeping_errors():
             name = artifact_file_name(name)
-            self._keep(Path(filename), self.folder / name)
+            self._copy_now(Path(filename), self.folder / name)
             self.entry["artifacts"].append(name)
             given_details = {key: value for key, value in details.items() if value is not None}
             if given_details:
@@ -122,7 +123,7 @@ class FolderObserver(RunObserver):
             stored_as = f"_resources/{stored_name(filename, md5)}"
             target = self.store.path / stored_as
             if not target.exists():
-                self._keep(Path(filename), target)
+                self._copy_now(Path(filename), target)
             self.entry["resources"].append([filename, stored_as])
             self._try_to_save()
 
@@ -216,7 +217,7 @@ class FolderObserver(RunObserver):
             except Exception as error:
                 self.error = _cause(error)
 
-    def _keep(self, file: Path, target: Path) -> None:
+    def _copy_now(self, file: Path, target: Path) -> None:
         """Copy a file now, since the run may remove it.
 
         A small file is copied into memory, and the next save writes it to `target`.
