@@ -18,7 +18,7 @@ Value = TypeVar("Value")  # a number, or an array of them
 
 @dataclass(frozen=True)
 class Score:
-    name: str  # may end in how a curve is summarised, as val_loss:min does
+    name: str  # may have a suffix that summarises a curve, such as the :min of val_loss:min
     direction: str | None = None  # ASCENDING or DESCENDING; if None, it is guessed from the name
 
     @classmethod
@@ -68,9 +68,9 @@ class Score:
 
     @property
     def _measured_name(self) -> str:
-        """The name without any other curve that chooses the step.
+        """The part of the name that says what is measured.
 
-        `acc@loss:min` gives `acc`, while `loss:min` stays as it is.
+        `acc@loss:min` (acc at the step where loss is least) gives `acc`. `loss:min` stays as it is.
         """
         if pick_in(self.name) is None:
             return self.name

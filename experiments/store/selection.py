@@ -3,6 +3,8 @@
 A word on the command line names runs if it is a run's id, `last`, or several of these joined by
 commas. Any other word is a filter. The selection is the named runs, plus the runs that pass all the
 filters.
+
+A store may hold other stores in its subfolders. Each of these "nests" numbers its own runs.
 """
 
 from collections.abc import Sequence
@@ -122,11 +124,10 @@ class Selector:
         return self._ids[text]
 
     def _last_id(self) -> RunId:
-        """The latest run's id. A run of `reproduce` counts only if there is no other."""
+        """The latest run's id. An ordinary run is preferred to any that `reproduce` made."""
         ids_by_nest = by_nest(self._ids.values())
-        # A store may hold nested stores ("nests"), which each number their own runs. With one nest,
-        # the ids show which run is last, so it is an error if that run is damaged. With several,
-        # their last runs are compared by start time, which cannot be read from a damaged run.
+        # The last runs of several nests are compared by start time, so damaged runs must be
+        # skipped. In a single nest the ids give the order, so a damaged last run is an error.
         skips_damaged = len(ids_by_nest) > 1
         last_runs = []
         for run_ids in ids_by_nest.values():
@@ -142,7 +143,7 @@ class Selector:
     def _last_among(self, run_ids: list[RunId], skips_damaged: bool) -> Record | None:
         """The last run of one nested store, or None if all its runs are damaged.
 
-        A run of `reproduce` counts only if there is no other.
+        An ordinary run is preferred to any that `reproduce` made.
         """
         last_reproduction = None
         for run_id in reversed(run_ids):

@@ -51,7 +51,7 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
             sweep_id = path.stem
             written_at = path.stat().st_mtime
             listed = _listed_trials(path, nest, records_by_id)
-            # The list replaces the trials known in its nest. Those in other nests are kept.
+            # The list is complete only for its own nest, so keep the sweep's trials in other nests.
             known = trials.get(sweep_id, [])
             in_other_nests = [trial for trial in known if nest_of(trial.id) != nest]
             once_each = {trial.id: trial for trial in in_other_nests + listed}

@@ -13,7 +13,7 @@ from experiments.store.records import Record
 @dataclass(frozen=True)
 class Limits:
     timeout: float | None = None  # in seconds, for each trial
-    isolates: bool = False  # whether even an installed experiment gets a process for each trial
+    isolates: bool = False  # each trial gets its own process, even in an installed experiment
     retries_failed: bool = False
     slurm: SlurmOptions | None = None  # None unless the trials are submitted to SLURM
 
@@ -37,12 +37,10 @@ class Limits:
         return self.timeout is None or self.timeout > old_timeout
 
     def _may_give_more_time(self, old_time: str | None) -> bool:
-        """Whether a trial may now get more time than its SLURM job had.
-
-        A time of None is the partition's default, which is not known.
-        """
+        """Whether a trial might now get more time than its SLURM job had."""
         if self.slurm is None:
             return True
         if self.slurm.time is None or old_time is None:
+            # None means the partition's default limit. That is unknown, so any change might help.
             return self.slurm.time != old_time
         return seconds_in(self.slurm.time) > seconds_in(old_time)

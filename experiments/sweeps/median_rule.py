@@ -41,9 +41,9 @@ def bars_from(completed: Sequence[Points]) -> list[Bar]:
     typical_length = statistics.median(lengths)
     n_never_judged = FIRST_JUDGED_POINT - 1
     n_warm_up = max(n_never_judged, int(WARM_UP_SHARE * typical_length))
-    n_points = lengths[-FEWEST_CURVES]  # the greatest length that FEWEST_CURVES curves reach
-    steps = _medians([points.steps for points in completed], n_points)
-    values = _medians([points.values for points in completed], n_points)
+    last_judged_point = lengths[-FEWEST_CURVES]  # too few curves are longer than this
+    steps = _medians([points.steps for points in completed], last_judged_point)
+    values = _medians([points.values for points in completed], last_judged_point)
     return [
         Bar(n_points=position + 1, step=steps[position], value=value)
         for position, value in enumerate(values)

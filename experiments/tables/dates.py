@@ -18,8 +18,8 @@ _START_OF_DATE = re.compile(f"{_YEAR_LAST}|{_YEAR_FIRST}|{_WORDED}", re.IGNORECA
 # Such as the 10.30 of 01.03.2021 10.30.
 _TIME_WITH_POINTS = r"[ T]\d\d?\.\d\d(\.\d\d)?$"
 
-# These are strings, since two-digit fields are compared as text, in the same order as numbers.
-_FIRST_YEAR_OF_1900S = "69"  # as in strptime, 68 is 2068 and 69 is 1969
+# These are compared with fields that are still text. Two-digit strings sort as their numbers do.
+_PIVOT_YEAR = "69"  # as in strptime, 68 is 2068 and 69 is 1969
 _LAST_MONTH = "12"
 
 _N_MONTHS = 12
@@ -70,7 +70,7 @@ def _with_colons(time: re.Match[str]) -> str:
 
 def _with_century(years: pd.Series) -> pd.Series:
     """The years with four digits: "21" becomes "2021", and "1999" stays as it is."""
-    centuries = np.where(years < _FIRST_YEAR_OF_1900S, "20", "19")
+    centuries = np.where(years < _PIVOT_YEAR, "20", "19")
     return years.mask(years.str.len() == 2, centuries + years)
 
 

@@ -26,8 +26,8 @@ ID_NAME = re.compile(
     re.VERBOSE,
 )
 
-_VALUES_FOR_A_FIRST_LOOK = 100  # these nearly always show that a column is not constant
-_FEW_CATEGORIES = 20  # with at most this many, a column is an identifier only if all rows differ
+_VALUES_FOR_A_FIRST_LOOK = 100  # if a column is not constant, its first values usually show it
+_FEW_CATEGORIES = 20  # a column with few categories is an identifier only if all its rows differ
 _NEARLY_ALL = 0.95  # this share of the rows must differ for numbers to count as identifiers
 
 _CONSTANT = "constant"

@@ -23,7 +23,7 @@ from mlcore.errors import InputError
 
 SAMPLE_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
-_WIDE_BLOCK_FACTOR = 4  # a wide table gets larger blocks, since each column of a block costs time
+_WIDE_BLOCK_FACTOR = 4  # wide tables get fewer, larger blocks: each block has overhead per column
 _N_THREADS = 2
 _BLOCKS_AHEAD = 3  # how many blocks are parsed in advance, while an earlier one is in use
 
