@@ -20,7 +20,7 @@ MAX_REPORTING_SHARE = 0.02
 
 class SweepWatch(AbstractContextManager["SweepWatch"]):
     def __init__(self, title: str, n_trials: int) -> None:
-        self.n_skipped = 0  # trials that count as done without an outcome
+        self.n_skipped = 0  # trials that will not be run, which count as done
         self._title = title
         self._n_trials = n_trials
         self._bar = ProgressBar(title, n_trials, shows_time_left=False)
@@ -79,7 +79,7 @@ def seconds_left(durations: list[float], elapsed: list[float], n_left: int) -> f
     free_in = sorted(max(0.0, mean - seconds) for seconds in elapsed)
     n_waiting = max(0, n_left - len(elapsed))
     n_per_worker, n_extra = divmod(n_waiting, len(free_in))
-    ends = [seconds + n_per_worker * mean for seconds in free_in]
+    ends = [wait + n_per_worker * mean for wait in free_in]
     for worker in range(n_extra):  # the workers that are free first take one more trial
         ends[worker] += mean
     return max(ends)

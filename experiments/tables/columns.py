@@ -16,7 +16,7 @@ from experiments.tables.table import Table
 from experiments.tables.texts import MOST_QUOTED, Texts, first_true, read_texts
 
 MOST_LISTED_CATEGORIES = 10
-_TEXTS_TO_FIND_DATES = 100  # so that a long column is judged quickly
+_TEXTS_CHECKED_FOR_DATES = 100  # so that a long column is judged quickly
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class Decoder:
         if not as_categories:
             numbers = self.numbers.parse(texts)
             if holds_numbers(texts, numbers):
-                other_fix = ". If these are categories, name the column in categorical="
-                return Column(name), self.numbers.by_row(texts, numbers, other_fix)
+                extra_advice = ". If these are categories, name the column in categorical="
+                return Column(name), self.numbers.by_row(texts, numbers, extra_advice)
 
         _note_look_alikes(texts)
         _note_dates(texts)
@@ -117,7 +117,10 @@ class Decoder:
         return texts.by_row(codes)
 
     def _dates_of_unknown_order(self, texts: Texts) -> tuple[pd.Series, bool | None]:
-        """The distinct dates, and `day_first`, which may be None if both orders read alike."""
+        """Each distinct text's date, and whether the day comes first.
+
+        The latter may be None if day-first and month-first give the same dates.
+        """
         day_first_dates = parse_dates(texts.distinct, day_first=True)
         month_first_dates = parse_dates(texts.distinct, day_first=False)
         both_fit = day_first_dates.notna().all() and month_first_dates.notna().all()
@@ -159,7 +162,7 @@ def _note_look_alikes(texts: Texts) -> None:
 
 
 def _note_dates(texts: Texts) -> None:
-    first_texts = texts.distinct[:_TEXTS_TO_FIND_DATES]
+    first_texts = texts.distinct[:_TEXTS_CHECKED_FOR_DATES]
     if len(first_texts) > 0 and all(looks_like_date(text) for text in first_texts):
         texts.note("dates", f" holds dates; dates={texts.name!r} turns them into features.")
 

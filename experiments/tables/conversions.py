@@ -95,13 +95,13 @@ def _fill_in_formulas(
     rows: list[list[Any]], formulas: list[tuple[int, int]], calculated: _Sheet
 ) -> None:
     """Replace each formula in `rows` by its stored value, or by UNCALCULATED."""
-    # Some libraries store 0 for every formula, so values that are all 0 or empty are not trusted.
+    # Some libraries store a placeholder of 0 for every formula, instead of calculating it.
     stored_values = (calculated.cells[row][column].value for row, column in formulas)
     are_placeholders = not any(stored_values)
     for row, column in formulas:
         cell = calculated.cells[row][column]
         lacks_real_value = cell.value is None or are_placeholders
-        # The value is None for a result of "" too. Only the data type shows that it was calculated.
+        # A formula that gave "" also has the value None, but its data type is text.
         is_uncalculated = cell.data_type == _NUMBER_OR_EMPTY and lacks_real_value
         rows[row][column] = UNCALCULATED if is_uncalculated else cell.value
 

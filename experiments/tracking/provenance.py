@@ -44,12 +44,12 @@ _DISTRIBUTIONS = (
     "scikit-learn",
 )
 
-_usual_host_info = functools.cache(get_host_info)  # cached, since it starts two processes
+_sacred_host_info = functools.cache(get_host_info)  # cached, since it starts two processes
 
 
 def host_info(gatherers: Iterable[Any]) -> dict[str, Any]:
     """Sacred's description of this machine, with what the experiment's own gatherers add."""
-    return _usual_host_info() | {gatherer.name: gatherer() for gatherer in gatherers}
+    return _sacred_host_info() | {gatherer.name: gatherer() for gatherer in gatherers}
 
 
 def experiment_info(experiment: Ingredient, asks_git: bool) -> dict[str, Any]:
@@ -97,7 +97,7 @@ def inputs_of(run: Any) -> dict[str, str | None]:
 
 
 def tables_of(run: Any) -> dict[str, str | None]:
-    """The digest of each table's whole file, by the name that the config gives it."""
+    """The digest of each table file in the config, by its path as the config spells it."""
     if run.main_function.unobserved:
         return {}
     digests = {}
@@ -111,7 +111,7 @@ def tables_of(run: Any) -> dict[str, str | None]:
 
 
 def _modules_loaded_from(folder: Path) -> list[Path]:
-    """The files of the loaded modules and packages that lie directly in this folder."""
+    """The files of the modules imported from this folder, including those in its packages."""
     files = []
     for name, module in list(sys.modules.items()):
         attributes = getattr(module, "__dict__", {})  # module.__file__ might load a lazy module

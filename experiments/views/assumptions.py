@@ -14,13 +14,13 @@ def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
     if assumption is None:
         return []
     opposite = DESCENDING if score.lower_is_better else ASCENDING
-    to_turn_round = f"--metric {score.name}:{opposite} turns it round"
-    direction = _about_the_direction(score, assumption)
+    how_to_reverse = f"--metric {score.name}:{opposite} turns it round"
+    direction = _direction_with_reason(score, assumption)
     only_direction_is_assumed = not assumption.is_score_assumed
     if only_direction_is_assumed:
-        return [f"Assumed: {direction}; {to_turn_round}."]
+        return [f"Assumed: {direction}; {how_to_reverse}."]
     choice = _the_choice(score, assumption)
-    line = f"Assumed: the score is {choice}, and {direction}; {to_turn_round}."
+    line = f"Assumed: the score is {choice}, and {direction}; {how_to_reverse}."
     return [_with_other_scores(line, assumption)]
 
 
@@ -39,8 +39,9 @@ def flattery_lines(score: Score) -> list[str]:
         return []
     advice = f"Report a test curve at that step instead, as in TEST@{score.name}"
     if names_a_test_score(score.name):
-        curve, _, pick = score.name.rpartition(":")
-        advice = f"Let a validation curve choose the step instead, as in {curve}@VALID:{pick}"
+        curve, _, min_or_max = score.name.rpartition(":")
+        example = f"{curve}@VALID:{min_or_max}"
+        advice = f"Let a validation curve choose the step instead, as in {example}"
     return [
         f"{score.name} flatters: a noisy curve's best point is partly luck, whatever the seed. "
         f"{advice}."
@@ -61,7 +62,7 @@ def _the_choice(score: Score, assumption: Assumption) -> str:
     return f"{score.name} (skipped because constant: {listing(assumption.passed_over, MOST_NAMED)})"
 
 
-def _about_the_direction(score: Score, assumption: Assumption) -> str:
+def _direction_with_reason(score: Score, assumption: Assumption) -> str:
     better = "lower" if score.lower_is_better else "higher"
     if assumption.direction_from is None:
         return f"{better} is better, though nothing says so"

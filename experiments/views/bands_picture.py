@@ -34,7 +34,7 @@ MOST_AXIS_STRETCH = 10
 LEAST_ABBREVIATED_STEP = 10_000  # written as 10k
 
 MOST_LABEL_LETTERS = 90  # two rows of the legend
-COUNTS_HEIGHT = 0.7  # in inches
+SEED_STRIP_HEIGHT = 0.7  # in inches
 ROOM_AT_A_FOLD = 0.6  # one fold's dots are spread over this width; folds are 1 apart
 
 
@@ -58,7 +58,7 @@ def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes
         else:
             for line in reversed(lines):  # the first line is the best, and should lie on top
                 _draw_band(axes, line)
-        _scale_values(axes, lines, curve_name)
+        _scale_y_axis(axes, lines, curve_name)
         _set_step_ticks(axes, lines)
         if shows_seed_counts:
             _draw_counts(axes, lines)
@@ -67,7 +67,7 @@ def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes
 
     height = height_with_legend(labels)
     if shows_seed_counts:
-        height += COUNTS_HEIGHT
+        height += SEED_STRIP_HEIGHT
     y_label = axis_label(fold_score.name if fold_score else curve_name)
     return chart(draw, x_label, y_label, height)
 
@@ -109,7 +109,7 @@ def _draw_band(axes: Axes, line: Line) -> None:
     edge_colour = to_rgba(line.colour, EDGE_OPACITY)
     axes.fill_between(steps, low, high, facecolor=fill_colour, edgecolor=edge_colour, linewidth=0.4)
 
-    # A point with a gap on both sides has no line or area to show it.
+    # A point with a gap on both sides would be invisible, so it gets a bar and a dot.
     is_gap_between_points = band.seeds_changed[1:]
     has_gap_before = np.append(True, is_gap_between_points)  # True for the first point
     has_gap_after = np.append(is_gap_between_points, True)  # True for the last point
@@ -122,8 +122,8 @@ def _draw_band(axes: Axes, line: Line) -> None:
         linewidth=4,
     )
 
-    is_short = len(band.steps) <= MOST_MARKED_STEPS
-    is_marked = is_alone | is_short
+    marks_every_step = len(band.steps) <= MOST_MARKED_STEPS
+    is_marked = is_alone | marks_every_step
     marked_steps = band.steps[is_marked]
 
     def draw_mean(is_drawn: np.ndarray, style: str, fill: str) -> None:
@@ -155,7 +155,7 @@ def _edges(lines: Sequence[Line]) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def _scale_values(axes: Axes, lines: Sequence[Line], curve_name: str) -> None:
+def _scale_y_axis(axes: Axes, lines: Sequence[Line], curve_name: str) -> None:
     values = _values_to_fit(lines)
     least = values.min()
     greatest = values.max()
@@ -184,7 +184,7 @@ def _set_step_ticks(axes: Axes, lines: Sequence[Line]) -> None:
 
 def _draw_counts(axes: Axes, lines: Sequence[Line]) -> None:
     """Add a strip below that counts the seeds in each mean. The x labels move to the strip."""
-    grid = axes.figure.add_gridspec(2, height_ratios=[LEAST_HEIGHT, COUNTS_HEIGHT])
+    grid = axes.figure.add_gridspec(2, height_ratios=[LEAST_HEIGHT, SEED_STRIP_HEIGHT])
     axes.set_subplotspec(grid[0])
     strip = axes.figure.add_subplot(grid[1], sharex=axes)
     strip.set(xlabel=axes.get_xlabel(), ylabel="seeds")
@@ -192,7 +192,7 @@ def _draw_counts(axes: Axes, lines: Sequence[Line]) -> None:
     axes.tick_params(labelbottom=False)
     for position, line in enumerate(lines):
         band = line.band
-        # Each line is thinner than the line beneath it, so that all show where counts are equal.
+        # Later lines are thinner, so that they do not hide earlier lines with the same count.
         n_lines_on_top = len(lines) - 1 - position
         width = 1 + 0.6 * n_lines_on_top
         marker = "." if len(band.steps) == 1 else ""

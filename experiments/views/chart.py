@@ -21,7 +21,7 @@ MOST_HEIGHT = 20
 LEGEND_ROW_HEIGHT = 0.2
 TEXT_LINE_HEIGHT = 0.17
 ROW_GAP = 0.06  # between the labels of two rows
-FRAME_HEIGHT = 1.0  # the room for the axis below the rows, and for one line of legend
+FRAME_HEIGHT = 1.0  # in a chart of rows, the room for the x axis and one line of legend
 DOTS_PER_INCH = 170
 
 MOST_POINTS = 5000  # a longer series is thinned
@@ -104,7 +104,7 @@ def axis_label(text: str) -> str:
 
 
 def thinned(values: np.ndarray) -> np.ndarray:
-    """Return at most MOST_POINTS evenly spaced values, with the first and the last."""
+    """Return at most MOST_POINTS of the values, picked evenly from the first to the last."""
     places = np.linspace(0, len(values) - 1, MOST_POINTS).astype(int)
     return values[np.unique(places)]
 
