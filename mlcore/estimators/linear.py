@@ -28,7 +28,8 @@ class _Linear(Estimator):
     ) -> tuple[np.ndarray, np.ndarray, Weights]:
         X, y, weights = super()._validate_training(X, y, weights)
         row_weights = np.ones(len(X)) if weights is None else weights
-        with np.errstate(all="ignore"):  # the fit refuses values that are not finite
+        # NaN and infinity need no warning here, since the fit raises an error for them later.
+        with np.errstate(all="ignore"):
             weighted_sums = np.einsum("i,ij->j", row_weights, X)
             self._mean_row = weighted_sums / row_weights.sum()
         return X, y, weights

@@ -54,12 +54,13 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
     n_features = len(table.owners)
     with one_blas_thread():
         absorbed = Absorbed(table, weights=None)
-        # The categories are not centred, so the column of ones takes part like a feature.
+        # The absorbed categories are not centred, so the regressions need an intercept. It is a
+        # column of ones, which is treated as one more feature.
         position_of_ones = n_features
         not_absorbed = order[np.isin(order, absorbed.rest)]
         order = np.append(position_of_ones, not_absorbed)
-        among_rest = absorbed.rest.searchsorted(order)
-        correlations = absorbed.complement[np.ix_(among_rest, among_rest)] / n_rows
+        positions_in_rest = absorbed.rest.searchsorted(order)
+        correlations = absorbed.complement[np.ix_(positions_in_rest, positions_in_rest)] / n_rows
         # The caller leaves out the widest column's first category. If that category is rare, the
         # absorbed categories add up to 1 in nearly every row, and the column of ones would be taken
         # for a mix of them. To prevent that, its residual is scaled up to a mean square of 1.
@@ -72,7 +73,8 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
         parts[:, position_of_ones] *= scale_of_ones
 
         # A feature's loadings are its coefficients when regressed on the absorbed categories alone.
-        # The features that make up a mix already supply part of those, so that part is subtracted.
+        # A mix's coefficients for those categories are its own loadings, minus the loadings that it
+        # already gets through its other parts.
         own_loadings = absorbed.loadings.T[absorbed.rest.searchsorted(mixed)]
         loadings_of_others = parts[:, absorbed.rest] @ absorbed.loadings.T
         parts[:, absorbed.wide] = own_loadings - loadings_of_others

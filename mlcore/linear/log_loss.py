@@ -84,9 +84,9 @@ class LogLoss:
         p, log_normalisers = _softmax_in_place(theta @ self.Z.T)
         if self.weights is not None:
             log_normalisers *= self.weights
-        penalty_gradient = self.class_centring @ theta * self.penalty
-        # A row's loss is its log normaliser minus the logit of its own class. Two sums are taken
-        # as one here:
+        penalty_gradient = (self.class_centring @ theta) * self.penalty
+        # A row's loss is its log normaliser minus the logit of its own class. The next line
+        # subtracts the second of these totals from the first:
         #     the penalty                = sum(theta * penalty_gradient / 2)
         #     the rows' own-class logits = sum(theta * class_sums)
         penalty_minus_logits = (theta * (penalty_gradient / 2 - self.class_sums)).sum()

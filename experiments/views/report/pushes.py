@@ -12,7 +12,7 @@ from experiments.views.plain_words import percent
 
 WIDE_SPAN = 0.1  # probabilities that span this much are written as whole percentages
 DIGITS_OF_A_SPAN = 3  # significant digits
-_START_OF_ELAPSED_DAYS = date(1970, 1, 1)
+_EPOCH = date(1970, 1, 1)  # a date is stored as the number of days since this one
 
 Write = Callable[[float], str]
 
@@ -67,16 +67,16 @@ def _about_numbers_or_dates(
         return "; ".join(texts)
 
     # Words for the column's values, which differ between dates and numbers.
-    higher = "later" if dependence.is_date else "higher"
+    greater = "later" if dependence.is_date else "higher"
     low = "early" if dependence.is_date else "low"
     high = "late" if dependence.is_date else "high"
     last = len(curve) - 1
     ends_and_extremes = sorted({0, int(curve.argmin()), int(curve.argmax()), last})
     match shape_of(curve):
         case Shape.RISES:
-            return f"The {higher} it is, the higher {subject}: {points(0, last)}."
+            return f"The {greater} it is, the higher {subject}: {points(0, last)}."
         case Shape.FALLS:
-            return f"The {higher} it is, the lower {subject}: {points(0, last)}."
+            return f"The {greater} it is, the lower {subject}: {points(0, last)}."
         case Shape.VALLEY:
             end_that_raises_most = high if curve[-1] > curve[0] else low
             trend = f", {end_that_raises_most} ones most" if has_trend(curve) else ""
@@ -87,16 +87,16 @@ def _about_numbers_or_dates(
             trend = f", and {end_that_lowers_most} ones lower it most" if has_trend(curve) else ""
             return f"Middling values raise {subject}{trend}: {points(0, curve.argmax(), last)}."
         case Shape.MOSTLY_RISES:
-            return f"On the whole, {higher} values raise {subject}: {points(*ends_and_extremes)}."
+            return f"On the whole, {greater} values raise {subject}: {points(*ends_and_extremes)}."
         case Shape.MOSTLY_FALLS:
-            return f"On the whole, {higher} values lower {subject}: {points(*ends_and_extremes)}."
+            return f"On the whole, {greater} values lower {subject}: {points(*ends_and_extremes)}."
     return f"It moves {subject} both up and down: {points(*ends_and_extremes)}."
 
 
 def _value_at(dependence: Dependence, place: int | np.intp) -> str:
     value = dependence.values[place]
     if dependence.is_date:
-        return (_START_OF_ELAPSED_DAYS + timedelta(days=value)).isoformat()
+        return (_EPOCH + timedelta(days=value)).isoformat()
     # In a skewed column, the decimals that suit the whole span would round small values to 0.
     decimals_for_span = _decimals_for(np.ptp(dependence.values))
     decimals = max(decimals_for_span, _decimals_for(abs(value)))
