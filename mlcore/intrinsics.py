@@ -27,7 +27,7 @@ _AS_DATA = _INT32(1)
 
 
 def prefetch(array: np.ndarray, index: int) -> None:
-    """Have the CPU start loading `array[index]`. Any index is safe, since nothing is read."""
+    """Have the CPU start loading `array[index]`. This is only a hint, so any index is safe."""
 
 
 def sort_in_registers(keys: np.ndarray, n_keys: int, size: int) -> None:
@@ -50,9 +50,9 @@ def keep_small() -> None:
 def vectorise() -> None:
     """Speed up the short loops of a function that is decorated with `compiling.hot_loop`.
 
-    Call this first in that function. The function's arrays must not overlap, since LLVM then skips
-    its check for overlap. With AVX-512, LLVM also uses vector instructions for the whole loop: the
-    last step masks off the unused lanes, so the leftover elements need no scalar loop.
+    Call this first in that function. It makes LLVM assume that the function's arrays do not
+    overlap, so they must not. With AVX-512, LLVM also uses vector instructions for the whole loop:
+    the last step masks off the unused lanes, so the leftover elements need no scalar loop.
     """
 
 

@@ -220,9 +220,7 @@ def _why_corrected_beats_raw(conclusion: Conclusion) -> list[str]:
         cause = "the correction scores each choice on only half of the seeds"
     else:
         cause = f"it pools {corrected.unit} drawn at random, where the raw score averages the folds"
-    return [
-        f"That it beats the raw {raw} is no gain: {cause}, and that outweighs the optimism here."
-    ]
+    return [f"Beating the raw {raw} is no gain: {cause}, and that outweighs the optimism here."]
 
 
 def _about_the_lead(runner_up: Comparison) -> str:
@@ -243,7 +241,7 @@ def _about_the_lead(runner_up: Comparison) -> str:
 
 
 def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
-    """Lines on the rivals that may be as good as the best. The runner-up's comparison is first."""
+    """Lines on the rivals that may be as good as the best. `comparisons[0]` is the runner-up's."""
     tested = [each for each in comparisons if each.test]
     untested = [each for each in comparisons if not each.test]
     close = [each.name for each in tested if not each.is_significant]

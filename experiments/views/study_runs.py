@@ -1,4 +1,7 @@
-"""Which runs were pooled, and which were left out, in a study that is made from stored runs."""
+"""Which runs were pooled, and which were left out, in a study that is made from stored runs.
+
+A cell of a study holds the runs of one method on one task, such as a data table.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from experiments.analysis.study_runs import Arrangement
 from experiments.config.names import listing
 from experiments.views.cautions import MOST_NAMED, pruned_line, runs_label
 from experiments.views.rankings import parameters_label
-from experiments.views.text import cell
+from experiments.views.text import cell as format_value
 
 
 def values_label(values: dict[str, Any]) -> str:
@@ -16,7 +19,7 @@ def values_label(values: dict[str, Any]) -> str:
     if len(values) > 1:
         return parameters_label(values)
     (value,) = values.values()
-    return cell(value)
+    return format_value(value)
 
 
 def arrangement_lines(arrangement: Arrangement) -> list[str]:
@@ -55,7 +58,7 @@ def arrangement_as_json(arrangement: Arrangement) -> dict[str, Any]:
 
 
 def _runs_and_cells(outcomes: list[Outcome]) -> str:
-    table_method_pairs = [outcome.parameters.values() for outcome in outcomes]
-    cells = distinct(f"{method} on {table}" for table, method in table_method_pairs)
+    task_method_pairs = [outcome.parameters.values() for outcome in outcomes]
+    cells = distinct(f"{method} on {task}" for task, method in task_method_pairs)
     run_ids = [outcome.run_id for outcome in outcomes]
     return f"{runs_label(run_ids)} ({listing(cells, MOST_NAMED)})"

@@ -260,7 +260,7 @@ class ForestEstimator(TreeAccess):
         check_is_fitted(self)
         if self.n_outputs_ > 1:
             raise InputError(
-                "explain takes a forest of one output; shap's TreeExplainer takes more"
+                "explain takes a forest of one output; for several, use shap's TreeExplainer"
             )
         return super().explain(X)
 
@@ -275,7 +275,7 @@ class ForestEstimator(TreeAccess):
         raise NotImplementedError
 
     def _class_counts(self) -> list[int]:
-        """Each output's number of classes; nothing in regression."""
+        """Each output's number of classes, or an empty list in regression."""
         raise NotImplementedError
 
     def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
