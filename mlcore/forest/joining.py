@@ -70,7 +70,7 @@ class GrownForest(NamedTuple):
         first = self.forest
         second = later.forest
         importance_sums = self.importance_sums + later.importance_sums
-        # A `_start` array ends with the total count, so the first forest's last entry is dropped.
+        # `node_start` and `output_start` end with a total. The first forest's totals are dropped.
         later_node_start = len(first.nodes) + second.node_start
         later_output_start = len(first.outputs) + second.output_start
         forest = first._replace(

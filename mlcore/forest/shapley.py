@@ -118,8 +118,7 @@ def add_effects(
 
     Also add to `votes` (n_rows,) the outputs of the leaves that each row really reaches.
 
-    `worth` has a factor for each column of a prediction. A leaf's value is the sum of its outputs,
-    each times its factor.
+    A leaf's value is a weighted sum of its outputs, each multiplied by `worth[output["column"]]`.
 
     `columns` must be a copy of `X.T`. Each tree overwrites the categories in it with their ranks.
     """
@@ -226,9 +225,10 @@ def _visit_leaf(
 
 @hot_loop
 def _step_up(side: int, level: int, path: TreePath, effects: np.ndarray) -> None:
-    """Add to the `effects` (n_rows,) of the edge's player, and hand `path.below` to the parent.
+    """Leave the node at `level`, adding its `path.below` to its parent's.
 
-    An edge's credit is its (o - z) / g. The player's earlier edge will credit the same leaves
+    `effects` (n_rows,) belongs to the player of the edge into the node. It gains `path.below` times
+    the edge's credit, which is (o - z) / g. The player's earlier edge will count the same leaves
     again, so that edge's credit is subtracted here.
     """
     earlier = path.earlier[level]

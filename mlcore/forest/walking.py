@@ -27,6 +27,7 @@ NODES_PER_LINE = CACHE_LINE_BYTES // NODE.itemsize
 OUTPUTS_PER_LINE = CACHE_LINE_BYTES // OUTPUT.itemsize
 
 # A node whose rows are still to go down. They are `RowLists.sides[side, start:stop]`.
+# `side` says which of the two lists holds them; it does not mean the left or right child.
 TASK = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("side", "i8")])
 
 
@@ -61,7 +62,7 @@ def add_trees(
     lists: RowLists,
     sums: np.ndarray,
 ) -> int:
-    """Add these trees' outputs for `X` to `sums` (n_rows, n_columns).
+    """Add these trees' outputs for `X` to `sums`, which is shaped like the predictions.
 
     `columns` starts as `X` transposed. Each tree has its own order of a feature's categories, and
     overwrites that feature in `columns` with each row's rank in this order.
@@ -93,9 +94,9 @@ def add_trees(
 def rank_categories(
     forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray
 ) -> None:
-    """For the `features` that hold categories, write each row's rank in this tree into `columns`.
+    """Write into `columns` the rank that this tree gives to each row's category.
 
-    A category to which the tree gave no rank becomes NaN.
+    `features` lists the categorical features. A category that the tree did not rank becomes NaN.
     """
     for feature in features:
         first = forest.category_start[feature]
@@ -212,25 +213,27 @@ def _partition(
 
     Returns the number on the left.
     """
-    # The unfilled part of `parted` runs from `n_left` to `n_left + n_later`. To avoid an `if`, each
-    # row is written to both ends of that part. A later row overwrites the copy at the wrong end.
+    # To avoid an `if`, each row is written to both ends of the unfilled middle of `parted`.
+    # A later row overwrites the copy at the wrong end.
     # The two loops differ only for a missing value, for which `<=` and `>` are both false.
     missing_go_right = link % 2 == 1
     n_left = 0
     if missing_go_right:
         for i in range(len(rows)):
             row = rows[i]
-            n_later = len(rows) - 1 - i
+            n_later_rows = len(rows) - 1 - i
+            last_unfilled = n_later_rows + n_left
             parted[np.uint64(n_left)] = row
-            parted[np.uint64(n_later + n_left)] = row
+            parted[np.uint64(last_unfilled)] = row
             goes_left = column[row] <= threshold
             n_left += np.int64(goes_left)
     else:
         for i in range(len(rows)):
             row = rows[i]
-            n_later = len(rows) - 1 - i
+            n_later_rows = len(rows) - 1 - i
+            last_unfilled = n_later_rows + n_left
             parted[np.uint64(n_left)] = row
-            parted[np.uint64(n_later + n_left)] = row
+            parted[np.uint64(last_unfilled)] = row
             goes_right = column[row] > threshold
             n_left += np.int64(not goes_right)
     return n_left

@@ -68,14 +68,14 @@ def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
         )
     without_numbers = [name for name in names if not lines_by_name[name]]
     surplus = all_names[MOST_CURVES:]
-    return Curves(charts, notes, _left_out_lines(without_numbers, surplus))
+    return Curves(charts, notes, _left_out_sentences(without_numbers, surplus))
 
 
 def _chart(name: str, lines: list[Line], step_name: str) -> Chart:
     fold_score = Score.of_fold_metric(name)
     score = fold_score or Score(name)
     if fold_score:
-        caption = "Each dot is the score on one part of the rows, of a model trained without them"
+        caption = "Each dot scores a model on one part of the rows, which it was not trained on"
     else:
         caption = f"What the runs logged at each {step_name}"
     if score.is_directed_by_name:
@@ -86,7 +86,7 @@ def _chart(name: str, lines: list[Line], step_name: str) -> Chart:
     return Chart(name, f"{score.name} by {step_name}", f"{caption}.", png)
 
 
-def _left_out_lines(without_numbers: list[str], surplus: list[str]) -> list[str]:
+def _left_out_sentences(without_numbers: list[str], surplus: list[str]) -> list[str]:
     sentences = []
     if without_numbers:
         sentences.append(f"There is no finite number to draw in {listing(without_numbers)}.")
