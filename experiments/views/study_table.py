@@ -71,12 +71,12 @@ def _spread_over(results: StudyResults) -> str:
 
 
 def as_text(results: StudyResults, findings: list[str]) -> str:
-    rows = _rows_written(results, _entry_in_text)
+    rows = _formatted_rows(results, _entry_in_text)
     return "\n".join([table(rows), "", caption(results, "starred"), *findings])
 
 
 def as_markdown(results: StudyResults, findings: list[str]) -> str:
-    headings, *body = _rows_written(results, _entry_in_markdown)
+    headings, *body = _formatted_rows(results, _entry_in_markdown)
     rule = ["---"] * len(headings)
     lines = ["| " + " | ".join(row) + " |" for row in [headings, rule, *body]]
     notes = [caption(results), *findings]
@@ -90,7 +90,7 @@ def as_latex(results: StudyResults, findings: list[str]) -> str:
 
     The findings go below the table, not in its caption, since TeX refuses a long caption.
     """
-    rows = _rows_written(results, _entry_in_latex)
+    rows = _formatted_rows(results, _entry_in_latex)
     headings, *body = [" & ".join(row) + r" \\" for row in rows]
     n_tables = len(results.tables)
     has_summary_rows = len(body) > n_tables  # of mean ranks and aggregates
@@ -117,7 +117,7 @@ def as_latex(results: StudyResults, findings: list[str]) -> str:
 
 def as_csv(results: StudyResults, findings: list[str]) -> str:
     """The means and standard deviations, with every digit. CSV has no place for the findings."""
-    # A cell that diverged has no mean and is written as NaN, whereas an empty cell is left blank.
+    # The mean of a method that diverged is written as NaN. A missing result is left blank.
     means = by_cell(results, lambda each: math.nan if each.mean is None else each.mean)
     sds = by_cell(results, lambda each: each.sd)
     sd_headings = [f"{method} sd" for method in results.methods]
@@ -159,13 +159,14 @@ def _cell_text(found: Cell, most_seeds: int) -> str:
         if found.n_seeds < most_seeds:
             text += f" ({found.n_seeds:,} of {most_seeds:,} seeds)"
         return text
-    if not found.results:
+    all_seeds_diverged = not found.results
+    if all_seeds_diverged:
         return "diverged"
     return f"diverged ({len(found.diverged_seeds):,} of {found.n_seeds:,})"
 
 
-def _rows_written(results: StudyResults, write: Callable[[Entry], str]) -> list[list[str]]:
-    return [[write(entry) for entry in row] for row in study_rows(results)]
+def _formatted_rows(results: StudyResults, format_entry: Callable[[Entry], str]) -> list[list[str]]:
+    return [[format_entry(entry) for entry in row] for row in study_rows(results)]
 
 
 def _entry_in_text(entry: Entry) -> str:

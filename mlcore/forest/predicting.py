@@ -71,8 +71,10 @@ def _with_numbered_leaves(forest: Forest) -> Forest:
 
     nodes = forest.nodes.copy()
     is_leaf = nodes["feature"] < 0
-    nodes["feature"][is_leaf] = -1  # a leaf's `feature` is minus its number of outputs
-    nodes["link"][is_leaf] = index_in_tree[is_leaf]  # a leaf's `link` is the index of its output
+    # In a leaf, `feature` is the negated number of outputs, and `link` is the first output's index.
+    outputs_per_leaf = 1
+    nodes["feature"][is_leaf] = -outputs_per_leaf
+    nodes["link"][is_leaf] = index_in_tree[is_leaf]
     return forest._replace(
         n_columns=forest.n_trees, nodes=nodes, outputs=outputs, output_start=forest.node_start
     )

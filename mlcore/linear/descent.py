@@ -20,10 +20,10 @@ from mlcore.seeding import Seed, generator
 
 METHODS = ("online", "minibatch", "batch")
 
-# Descent has diverged when its loss is this many times a reference loss. The reference is the
-# starting loss or the loss of predicting the mean, whichever is higher.
-RUNAWAY = 1e6  # in any epoch; so high because one odd row can cause a passing spike
-RUNAWAY_AT_END = 10  # in the last epoch
+# Descent has diverged when its training loss, divided by a reference loss, is above a limit.
+# The reference is the starting loss or the loss of predicting the mean, whichever is higher.
+RUNAWAY = 1e6  # the limit in any epoch; it is high because one odd row can cause a passing spike
+RUNAWAY_AT_END = 10  # the limit in the last epoch
 
 # X and y, with or without weights.
 Validation = tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, Weights]

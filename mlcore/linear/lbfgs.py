@@ -13,8 +13,8 @@ from mlcore.linear.log_loss import MOST_HESSIAN_PARAMETERS, InverseHessian, LogL
 MOST_STEPS = 500
 REMEMBERED_STEPS = 10
 TOLERANCE = 1e-12  # a step is worth taking if it promises to lower the mean loss by more than this
-# A search that does not reach TOLERANCE has still converged if its last step promised to lower the
-# mean loss by at most this.
+# A search that stops while steps are still worth taking counts as converged if its last step
+# promised to lower the mean loss by at most NEGLIGIBLE_LOSS.
 NEGLIGIBLE_LOSS = 1e-7
 
 # With a penalty, the Hessian is estimated from a sample of rows at the steps with these numbers.
@@ -28,7 +28,7 @@ SUFFICIENT_DECREASE = 1e-4  # Armijo's rule: the share of the promised fall that
 LEAST_STEP_CURVATURE = 1e-300  # it prevents a division by 0
 # At a true minimum Newton's step moves no logit. If the classes are separable, every step widens
 # the gap between their logits by about 1. So they count as separable if the last step moves a logit
-# by more than this.
+# by more than SEPARABLE_LOGIT_CHANGE.
 SEPARABLE_LOGIT_CHANGE = 0.1
 
 

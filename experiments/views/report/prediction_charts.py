@@ -37,7 +37,8 @@ _WORDS = {  # a title and a caption, by the picture's name
     "calibration": (
         "Whether the probabilities come true (calibration)",
         "{calibration} Each dot is a band of similar probabilities; the larger it is, the more "
-        "predictions it holds. The numbers above the chart are the blue line's counts.",
+        "predictions it holds. The numbers above the chart count the predictions in each band of "
+        "the blue line.",
     ),
 }
 
