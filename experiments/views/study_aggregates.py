@@ -9,7 +9,7 @@ from experiments.analysis.study import StudyResults
 from experiments.views.text import format_score
 
 EVEN_CHANCE = 0.5
-_HINT_TO_NORMALISE = "--scale FILE.csv normalises them"
+_HINT_TO_NORMALISE = "--scale FILE.csv normalises the scores"
 
 
 def aggregate_rows(results: StudyResults) -> list[list[str]]:
@@ -90,7 +90,7 @@ def _scale_lines(results: StudyResults, scale: Scale) -> list[str]:
         case Basis.DIRECTIONS_DIFFER:
             return [
                 f"No mean or IQM: higher is better on some {noun}s and lower on others; "
-                f"{_HINT_TO_NORMALISE}, if each row of the file has the worse score first."
+                f"{_HINT_TO_NORMALISE}, if the file gives each {noun}'s worse bound first."
             ]
         case Basis.HAS_UNIT:
             return [f"No mean or IQM: {measure} is in the units of each target; {hints}."]
@@ -126,7 +126,7 @@ def _about_intervals(results: StudyResults) -> str:
     noun = results.noun
     resampled = [method for method in results.methods if _always_has_several_seeds(method, results)]
     if not resampled:
-        return f"No intervals: they take two seeds or more on every {noun}."
+        return f"No intervals: they need at least two seeds on every {noun}."
     line = (
         f"In brackets are 95% intervals, from resampling the seeds within each {noun}. "
         f"They say nothing of other {noun}s or other data."

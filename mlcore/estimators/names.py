@@ -142,7 +142,7 @@ def _split_type(given: Mapping[str, Any], ours: ForestParams, n_features: int) -
 
 
 def _min_split(given: Mapping[str, Any], ours: ForestParams, n_rows: int) -> int:
-    """The fewest rows that a node must have to be split."""
+    """The fewest rows that a node needs to be split. `min_size` is a separate limit."""
     min_samples_split = given["min_samples_split"]
     if min_samples_split is None:
         return TreeRules().min_split
@@ -167,7 +167,7 @@ def _n_draws(given: Mapping[str, Any], ours: ForestParams, n_rows: int) -> int |
 
 
 def _require_twin_at_default(given: Mapping[str, Any], their_name: str) -> None:
-    """Given twins that disagree, raise an error unless our parameter is at its default."""
+    """Raise an error unless our parameter is at its default. Call this when twins disagree."""
     our_name = TWINS[their_name].our_name
     if given[our_name] != getattr(ForestParams, our_name):
         raise InputError(

@@ -22,7 +22,7 @@ _SEED_LIMIT = 2**32  # of scikit-learn's `random_state`
 
 
 class SklearnTrees(Sequence[Any]):
-    """A forest's trees, each built when it is first asked for. They are copies."""
+    """Copies of a forest's trees as scikit-learn trees, each built when it is first asked for."""
 
     def __init__(self, history: History, n_classes: list[int], names: Sequence[str]) -> None:
         """`n_classes` has each output's number of classes. In regression it is empty."""

@@ -46,7 +46,7 @@ class TreeAccess(Estimator):
         check_is_fitted(self)
         if self._trees is None:
             raise AttributeError(
-                "an earlier release fitted this forest; fit it again for its trees"
+                "an earlier release fitted this forest; fit it again to access its trees"
             )
         return self._trees
 

@@ -13,16 +13,17 @@ from scipy import sparse
 from mlcore.arrays import Weights
 from mlcore.linear.sparse_table import SparseTable
 
-# The data says nothing about a direction whose eigenvalue is at most this share of a column's sum
-# of squares. The Schur complement is a difference of such sums, and carries their rounding.
+# An eigenvalue of the Schur complement counts as zero if it is at most this share of
+# `largest_sum_of_squares`. The complement is a difference of sums of about that size, so anything
+# smaller may be rounding error.
 UNKNOWN_EIGENVALUE = 1e-11
 
 
 class Absorbed:
     """`Z.T @ Z` for weighted rows, split into the widest column's categories and the rest.
 
-    `wide` and `rest` are positions in Z, and leave out the columns that get no coefficient. The
-    last of `rest` is the column of ones.
+    `wide` holds the positions of those categories' columns in Z. `rest` holds the positions of Z's
+    other columns, ending with the column of ones. Both omit the columns that get no coefficient.
     """
 
     def __init__(self, table: SparseTable, weights: Weights) -> None:
@@ -46,8 +47,8 @@ class Absorbed:
         cells_to_rest = self.Z.right[:, self.rest].toarray()
         with_rest = self.Z.right.T @ (products @ cells_to_rest)  # (Z.T @ Z)[:, rest]
 
-        # A gap is a missing value, and is filled with each one-hot column's mean. So, with gaps,
-        # the categories' block is `diag(_diagonal) + outer(_gap_vector, _gap_vector)`.
+        # Where a row's category is missing (a gap), each wide column holds its own mean. So the
+        # categories' block is `diag(_diagonal) + outer(_gap_vector, _gap_vector)`.
         cell_weights = products.diagonal()
         factors = table.x_factor[self.wide]
         self._diagonal = cell_weights[self.wide] * factors**2
@@ -95,7 +96,7 @@ class GramInverse:
 
         is_known = eigenvalues > UNKNOWN_EIGENVALUE * absorbed.largest_sum_of_squares
         self.rank = len(absorbed.wide) + int(is_known.sum())
-        # Each column is a change in the coefficients that changes no prediction.
+        # Adding any column of `unknown` to the coefficients leaves the predictions as they are.
         self.unknown = directions[:, ~is_known]
         # The inverse is `_root @ _root.T`, plus the inverse of the categories' block.
         self._root = directions[:, is_known] / np.sqrt(eigenvalues[is_known])

@@ -32,7 +32,7 @@ _IMPORTANCE_WORDS = {  # a title and a caption, by the picture's name
         "of shuffling, which are the better guides.",
     ),
     "permutation_importances": (
-        "What the score needs (permutation importance)",
+        "Which columns the score depends on (permutation importance)",
         "How much worse the held-out score gets when a column is shuffled. If another column "
         "holds the same information, the importance is small, even if the effects are large.",
     ),
@@ -44,7 +44,7 @@ class Columns:
     groups: list[ChartGroup]
     subject: str = ""  # what the columns push, such as "the probability of churn = yes"
     pushes: dict[str, str] = field(default_factory=dict)  # by main column, the strongest first
-    notes: tuple[str, ...] = ()  # sentences on missing pushes or on a changed training table
+    notes: tuple[str, ...] = ()  # why there are no pushes, or that the training table has changed
 
 
 def charts_of_columns(record: Record) -> Columns:
