@@ -21,7 +21,7 @@ from mlcore.significance import TTest
 
 # If the list of a config key's values in a group is longer than this, only their count is shown.
 MOST_CHARACTERS = 40
-MOST_SEEDS_NAMED = 1000  # if more seeds are needed, the exact count is of no use
+LARGEST_SEED_COUNT_SHOWN = 1000  # if more seeds are needed, the exact count is of no use
 
 
 def side_by_side(groups: Sequence[RunGroup], keys: list[str], tested: Score) -> str:
@@ -56,7 +56,7 @@ def side_by_side(groups: Sequence[RunGroup], keys: list[str], tested: Score) -> 
 
 
 def comparison_sentence(comparison: Comparison) -> str:
-    subject = f"{_opening_a_sentence(comparison.name)} against {comparison.baseline_name}"
+    subject = f"{_as_sentence_start(comparison.name)} against {comparison.baseline_name}"
     test = comparison.test
     if comparison.difference is None:
         status = "not tested" if comparison.is_over_seeds else "not paired"
@@ -89,7 +89,10 @@ def about_more_seeds(comparison: Comparison) -> str:
     needed = comparison.seeds_needed
     if needed is None or math.isinf(needed):
         return ""
-    count = f"over {MOST_SEEDS_NAMED:,}" if needed > MOST_SEEDS_NAMED else f"about {needed}"
+    if needed > LARGEST_SEED_COUNT_SHOWN:
+        count = f"over {LARGEST_SEED_COUNT_SHOWN:,}"
+    else:
+        count = f"about {needed}"
     return f" If the gap is as large as it looks, {count} seeds each would likely show it."
 
 
@@ -161,11 +164,11 @@ def why_untested(comparison: Comparison) -> str:
             return "there is no test with one seed; run several, as with seed=1,2,3,4,5"
         case Untested(Obstacle.SEEDS_CHANGE_NOTHING):
             return "every seed gives the same score, which leaves no spread to judge by"
-    # The only obstacle left is TOO_FEW_FOLDS.
-    keys = comparison.untested.keys if comparison.untested else []
-    if "test_data" in keys:
+    # The only obstacle left is TOO_FEW_FOLDS. It lists the config keys that limit the folds.
+    limiting_keys = comparison.untested.keys if comparison.untested else []
+    if "test_data" in limiting_keys:
         return "a test file is a single split; try folds of one table"
-    advice = "n_folds=5 and no holdout" if "time" in keys else "repeats=5"
+    advice = "n_folds=5 and no holdout" if "time" in limiting_keys else "repeats=5"
     return f"fewer than two folds have {comparison.score.name} in both; try {advice}"
 
 
@@ -177,8 +180,8 @@ def _finding(comparison: Comparison, test: TTest) -> str:
     return "not significant"
 
 
-def _opening_a_sentence(name: str) -> str:
-    """The name as it starts a sentence: "run 3" gives "Run 3". A filter stays as it was typed."""
+def _as_sentence_start(name: str) -> str:
+    """A group's name, with "run" or "runs" capitalised. Any other name stays as it was typed."""
     if name.startswith(("run ", "runs ")):
         return name.replace("run", "Run", 1)
     return name

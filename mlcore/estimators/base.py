@@ -16,7 +16,7 @@ from mlcore.params import Params
 from mlcore.rules import BOOLEAN, NONE, SHARE, TEXT, Rule, check, is_whole, whole
 from mlcore.seeding import Seed
 
-Group = TypeVar("Group", bound=Params)
+ParamsT = TypeVar("ParamsT", bound=Params)
 RandomState = Seed | np.random.RandomState
 
 # Options for scikit-learn's input checks. NaN and infinity are left for each model to check.
@@ -80,14 +80,14 @@ class Estimator(BaseEstimator):
         return np.full(len(rows), column)
 
     def _checked_attributes(self) -> dict[str, Any]:
-        """The checked attributes by name, with NumPy scalars turned into Python scalars."""
+        """All attributes by name, checked against `_RULES`. NumPy scalars become Python scalars."""
         given = {name: _as_python(value) for name, value in vars(self).items()}
         check(given, _RULES)
         if "n_jobs" in given and given["n_jobs"] is None:
             given["n_jobs"] = 1  # as in scikit-learn
         return given
 
-    def _params(self, kind: type[Group]) -> Group:
+    def _params(self, kind: type[ParamsT]) -> ParamsT:
         return kind.among(self._checked_attributes())
 
     def _seed(self) -> Seed:

@@ -17,8 +17,8 @@ from mlcore.tree.ranks import RankedTable
 
 # Each fit checks the effect of rounding to float32, but for speed only on this many rows.
 FIRST_ROWS = 64
-# `Precision` keeps a column's distinct values if there are at most this many. The limit is higher
-# for a large forest.
+# `Precision` keeps a column's distinct values if their count is within a limit. The limit is
+# FEW_VALUES or the forest's number of nodes per feature, whichever is larger.
 FEW_VALUES = 1024
 
 
@@ -37,6 +37,7 @@ class Precision(NamedTuple):
         n_rows, n_features = table.values.shape
         # A column's distinct values are ranked from 1, so its highest rank is their number.
         n_distinct = table.fields["highest"].astype(np.int64)
+        # Values are fetched through `row_of_rank`, which may not list the higher ranks.
         highest_listed_rank = table.row_of_rank.shape[1] - 1
         size_limit = max(FEW_VALUES, n_nodes // n_features)
         has_few_values = n_distinct <= min(size_limit, highest_listed_rank)
@@ -66,10 +67,10 @@ class Precision(NamedTuple):
         return np.where(likeliest <= thresholds, rounded, just_below)
 
     def _likeliest_values(self, feature: int, rounded: np.ndarray) -> np.ndarray:
-        """For each float32, the likeliest value of this feature among those that round to it.
+        """For each threshold in `rounded`, the feature's likeliest value that rounds to it.
 
-        In a column of float32, that is the float32 itself. Otherwise it is a kept value that rounds
-        to the float32 or, failing that, the shortest decimal that does, such as 4.8.
+        If the feature holds only float32 values, that is the threshold itself. Otherwise it is one
+        of `self.values` or, if none rounds to it, the shortest decimal that does, such as 4.8.
         """
         kept = self.values[self.starts[feature] : self.starts[feature + 1]]
         if self.seems_float32[feature] and _is_float32(kept).all():

@@ -14,9 +14,8 @@ from mlcore.forest.shapley import add_effects, make_path, survey_trees
 from mlcore.threads import share_out, thread_count
 
 # Rows go through a tree together, in blocks so small that the kernel's arrays stay in the CPU's
-# cache. PATH_VALUES is the target for the size of the largest arrays, which is
-# rows × tree levels × quadrature points.
-PATH_VALUES = 2**17
+# cache. The largest of those arrays hold rows × tree levels × quadrature points values each.
+TARGET_ARRAY_SIZE = 2**17
 MIN_BLOCK_ROWS = 8
 MAX_BLOCK_ROWS = 128
 
@@ -114,7 +113,7 @@ def _quadrature(n_levels: int, n_players: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _block_size(n_rows: int, values_per_row: int, n_jobs: int) -> int:
-    rows_in_cache = max(PATH_VALUES // values_per_row, MIN_BLOCK_ROWS)
+    rows_in_cache = max(TARGET_ARRAY_SIZE // values_per_row, MIN_BLOCK_ROWS)
     rows_per_thread = math.ceil(n_rows / thread_count(n_jobs))
     return min(rows_in_cache, rows_per_thread, MAX_BLOCK_ROWS)
 
@@ -130,7 +129,10 @@ def _blocks_by_column(columns: np.ndarray, block_size: int) -> list[np.ndarray]:
 
 
 def _worth_of_outputs(bases: np.ndarray, explained: int) -> np.ndarray:
-    """(n_columns,): `worth`, such that the value being explained is sum(leaf outputs * worth)."""
+    """(n_columns,): a factor for each output of a leaf.
+
+    The value being explained is the sum of the outputs, each multiplied by its factor.
+    """
     worth = np.zeros(len(bases))
     worth[explained] = 1.0
     has_classes = len(bases) > 1

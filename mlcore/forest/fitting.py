@@ -76,9 +76,10 @@ class Training(Problem):
         batches = [slice(first, first + batch_size) for first in batch_starts]
         growing = GrowingForest(self.table, seeds, len(batches), with_summaries)
         has_categories = growing.category_orders.size > 0
-        # A batch of several trees means a small table. There, threads take turns to order the
-        # categories, because side by side they would mostly wait for Python's GIL.
-        ordering_lock = threading.Lock() if batch_size > 1 else nullcontext()
+        is_small_table = batch_size > 1
+        # With a small table, threads that ordered categories at the same time would mostly wait
+        # for Python's GIL, so they take turns.
+        ordering_lock = threading.Lock() if is_small_table else nullcontext()
 
         def grow_batches(batch_numbers: Iterator[int]) -> None:
             work = self._workspace(batch_size)
@@ -95,12 +96,12 @@ class Training(Problem):
                 self._grow(trees, options, flags, vectors, work, growing)
                 growing.add_batch(batch, trees, work)
 
-        values_per_level = len(self.y) * options.features_per_split  # read at each depth of a tree
+        values_read_per_tree_level = len(self.y) * options.features_per_split
         share_out(
             grow_batches,
             len(batches),
             self.params.n_jobs,
-            is_brief=values_per_level <= BRIEF_VALUES,
+            is_brief=values_read_per_tree_level <= BRIEF_VALUES,
             tick=lambda: progress(growing.n_grown),
         )
         return growing.finished(self.n_columns)

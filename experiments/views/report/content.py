@@ -67,7 +67,8 @@ def report_on(
 ) -> Report:
     """A report with a section for each study.
 
-    Any other sweep gets a section for each table and score. So do the runs outside any sweep.
+    A sweep that is not a study gets a section for each table of data and each score. The runs
+    outside any sweep are divided into sections in the same way.
     With `by`, the runs are grouped into settings by those keys, and sweeps and studies are ignored.
     `miss_cost` is what a missed positive costs, in false alarms.
     """
@@ -125,7 +126,7 @@ def report_on(
 def _score_shared_by_sweeps(
     sweeps: Mapping[str, list[Record]], records: Sequence[Record]
 ) -> Score | None:
-    """The score that the sweeps name, if they agree on it and hold all the runs."""
+    """The sweeps' score, if they all have the same one and every run belongs to a sweep."""
     all_trials = [trial for trials in sweeps.values() for trial in trials]
     swept = {trial.id for trial in all_trials}
     scores = {trial.sweep.score for trial in all_trials if trial.sweep}
@@ -138,6 +139,7 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
     sweep = trials[-1].sweep
     scale = sweep.scale if sweep else None
     results = study_results(outcomes, lambda run_id: trials_by_id[run_id], scale)
+    # `study_lines` includes the warnings in brief. The report lists them separately, in full.
     brief_warnings = study_warning_lines(results)
     headings, *rows = study_rows(results)
     n_tables = len(results.tables)
@@ -170,7 +172,10 @@ def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
 def _as_trials(
     records: list[Record], data: ScoredData, metric: Score | None, by: Sequence[str] | None
 ) -> list[Outcome]:
-    """The runs' outcomes, with parameters as in a sweep, so that one config's seeds are pooled."""
+    """The runs' outcomes, each given `parameters` as if it were a trial of a sweep.
+
+    Runs with the same parameters, such as one config's seeds, are then ranked as one setting.
+    """
     keys = setting_keys(records)
     has_several_experiments = len({record.name for record in records}) > 1
     outcomes = []
