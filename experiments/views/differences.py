@@ -22,7 +22,7 @@ _WHY_SKIPPED = {
     WhySkipped.NOT_AN_ARTIFACT: "different, but a file that is not an artifact",
     WhySkipped.NOT_IN_RECORD: "an artifact that the record lacks",
     WhySkipped.LEFT_TO_THE_CLOCK: "left out of one run, to save time",
-    WhySkipped.ESTIMATOR: "the saved estimator; what it gives for some rows is compared instead",
+    WhySkipped.ESTIMATOR: "the saved estimator; its results on some rows are compared instead",
     WhySkipped.ESTIMATOR_NOT_SAVED: "the new run saved no estimator; its output says why",
 }
 
@@ -87,8 +87,8 @@ def _about_difference(difference: Difference) -> str:
     name = subject(difference.place)
     if difference.was is Lack.UNREADABLE:
         return f"{name} in the record is damaged"
-    is_of_the_whole_value = not difference.position
-    if is_of_the_whole_value:
+    concerns_whole_value = not difference.position
+    if concerns_whole_value:
         if difference.was is Lack.ABSENT:
             return f"{name} is not in the record"
         if difference.now is Lack.ABSENT:
@@ -141,7 +141,7 @@ def _gap_in_percent(difference: Difference) -> str:
 
 
 def _about_the_end(end: Difference) -> str:
-    """Words on a curve's last value in the new run, against its last value in the record."""
+    """Say how a curve's last value in the new run compares with its last value in the record."""
     if end.was == end.now:
         return "it ends as it did"
     text = f"it ends at {end.now:.6g}, instead of {end.was:.6g}"

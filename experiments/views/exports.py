@@ -15,7 +15,7 @@ _REMARKS = {
     Doubt.GONE: "{path}, which run {run} needs, was not found, so it is not in the bundle",
     Doubt.ONLY_LISTED: (
         "run {run} listed the folder {path} but opened only some of its files, so the rest are "
-        "left out. To pack all, make the run with --input FOLDER"
+        "left out. To pack the whole folder, make a new run with --input FOLDER"
     ),
     Doubt.CHANGED: "{path} has changed since run {run} read it",
     Doubt.NOT_STORED: "the store has no copy of {path}, so it is packed as it is now",
@@ -42,8 +42,8 @@ def export_warnings(export: Export) -> list[str]:
     unobserved = [str(record.id) for record in export.unobserved_runs]
     if unobserved:
         warnings.append(
-            f"the files of run {listing(unobserved)} were not observed, so the bundle may lack "
-            "some. For a complete one, repeat the run as below, and export the new run:\n"
+            f"the files that run {listing(unobserved)} read were not observed, so the bundle may "
+            "lack some. For a complete bundle, repeat the run as below, and export the new run:\n"
             f"  {our_program()} rerun {unobserved[0]} -- COMMAND"
         )
     return warnings

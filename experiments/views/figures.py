@@ -43,7 +43,7 @@ def curves(
     log: bool = False,
     kept: int | None = None,
 ) -> bytes:
-    """Return a line for each series, and a mark at step `kept`, whose model was kept.
+    """Return a line for each series, and a mark at `kept`, the step whose model was kept.
 
     `log` asks for a log scale, which is used only if all values are positive.
     """
@@ -148,16 +148,16 @@ def _distinct_labels(values: Sequence[Any]) -> list[str]:
 def _plot_trials(
     axes: Axes, places: np.ndarray, scores: Sequence[float], is_sideways: bool
 ) -> None:
-    def plot(at: Any, values: Any, marker: str, **options: Any) -> None:
+    def plot(parameter_data: Any, score_data: Any, marker: str, **options: Any) -> None:
         if is_sideways:
-            axes.plot(values, at, marker, **options)
+            axes.plot(score_data, parameter_data, marker, **options)
         else:
-            axes.plot(at, values, marker, **options)
+            axes.plot(parameter_data, score_data, marker, **options)
 
     plot(places, scores, "o", markersize=4, alpha=0.6, label="trial")
     distinct = np.unique(places)
-    are_tried_twice_on_average = len(places) >= 2 * len(distinct)
-    if are_tried_twice_on_average:
+    has_enough_repeats = len(places) >= 2 * len(distinct)  # two trials per value, on average
+    if has_enough_repeats:
         score_array = np.array(scores)
         means = [np.mean(score_array[places == place]) for place in distinct]
         dash = "|" if is_sideways else "_"

@@ -21,28 +21,28 @@ def reason_columns(
     """
     if n_reasons == 0:
         return []
-    # Each column of the input table becomes one or more features of X. An `owner` is the position
-    # of an input column.
-    feature_by_owner = [_shown_feature(explainer, owner) for owner in range(len(explainer.names))]
-    owners_by_size = np.argsort(-np.abs(effects), axis=1, kind="stable")  # the largest first
-    owners_by_reason = owners_by_size[:, :n_reasons].T  # (n_reasons, n_rows)
+    # An input is a column of the user's table. Each input becomes one or more features of X.
+    n_inputs = len(explainer.names)
+    feature_by_input = [_shown_feature(explainer, input_index) for input_index in range(n_inputs)]
+    inputs_by_effect = np.argsort(-np.abs(effects), axis=1, kind="stable")  # the largest first
+    inputs_by_reason = inputs_by_effect[:, :n_reasons].T  # (n_reasons, n_rows)
     is_probability = bool(saved.labels)  # only a classifier has labels
     columns = []
-    for owners in owners_by_reason.tolist():
+    for input_by_row in inputs_by_reason.tolist():
         reasons = []
-        for row, owner in enumerate(owners):
-            name = explainer.names[owner]
-            feature = feature_by_owner[owner]
+        for row, input_index in enumerate(input_by_row):
+            name = explainer.names[input_index]
+            feature = feature_by_input[input_index]
             fact = _fact(name, saved, feature, X[row, feature])
-            effect = effects[row, owner]
+            effect = effects[row, input_index]
             reasons.append(f"{fact} ({_signed(effect, is_probability)})" if effect != 0 else "")
         columns.append(reasons)
     return columns
 
 
-def _shown_feature(explainer: Explainer, owner: int) -> int:
+def _shown_feature(explainer: Explainer, input_index: int) -> int:
     """The position in `X` of the value to show for one of the table's columns."""
-    features = np.flatnonzero(explainer.owners == owner)
+    features = np.flatnonzero(explainer.owners == input_index)
     return int(features[-1])  # a date has several features; the last is its elapsed days
 
 

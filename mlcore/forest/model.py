@@ -17,9 +17,9 @@ class Forest(NamedTuple):
     # A prediction has a column for each class of each target. In regression, it has a column for
     # each target.
     n_columns: int
-    nodes: np.ndarray  # NODE, tree after tree
+    nodes: np.ndarray  # of dtype NODE, tree after tree
     node_start: np.ndarray  # (n_trees + 1,)
-    outputs: np.ndarray  # OUTPUT, tree after tree
+    outputs: np.ndarray  # of dtype OUTPUT, tree after tree
     output_start: np.ndarray  # (n_trees + 1,)
     category_start: np.ndarray  # (n_features + 1,) as in RankedTable
     category_order: np.ndarray  # (n_trees, category_start[-1]) uint32

@@ -118,7 +118,8 @@ class Problem:
         # The product is taken as a sum of logs, so that it cannot overflow.
         log_weights = np.log(class_weight)[self.y].sum(axis=1)
         log_of_heaviest_drawn = log_weights[counts > 0].max()
-        log_ratios = (log_weights - log_of_heaviest_drawn).clip(max=0)
+        log_ratios = log_weights - log_of_heaviest_drawn
+        log_ratios = log_ratios.clip(max=0)  # a row that was not drawn may be heavier still
         row_weight = np.exp(log_ratios).clip(min=MIN_CLASS_WEIGHT)
         return self.targets._replace(row_weight=row_weight)
 

@@ -132,8 +132,8 @@ def _by_normal_equations(
         return None
     gram, moments = normal_equations(X, x_mean, y_centred, weights)
     norms = np.sqrt(gram.diagonal())
-    nearly_constant_norms = NEARLY_CONSTANT_SPREAD * math.sqrt(n_rows) * np.abs(x_mean)
-    is_nearly_constant = norms <= np.maximum(nearly_constant_norms, LEAST_NORM)
+    norm_thresholds = NEARLY_CONSTANT_SPREAD * math.sqrt(n_rows) * np.abs(x_mean)
+    is_nearly_constant = norms <= np.maximum(norm_thresholds, LEAST_NORM)
     if not np.isfinite(gram).all() or is_nearly_constant.any():
         return None
     gram /= np.outer(norms, norms)
@@ -172,9 +172,9 @@ def _by_svd(
         residual = target - scaled @ solution
         solution += (residual @ u / singular_values) @ vt
     coefficients = solution / scale
-    are_all_zero = rank == 0
+    are_coefficients_zero = rank == 0
     is_only_solution = rank == n_features
-    if are_all_zero or is_only_solution:
+    if are_coefficients_zero or is_only_solution:
         return coefficients
 
     # These coefficients have the least norm in scaled units. For the least norm in the data's
@@ -198,8 +198,8 @@ def _rounding_noise(X: np.ndarray, largest_singular_value: float) -> float:
 def _null_space(vt: np.ndarray, scale: np.ndarray, tolerance: float) -> np.ndarray:
     """(n_features, n_features - rank): the null space of `vt`, in the data's units.
 
-    The columns are orthonormal directions. Entries below `tolerance` are rounding errors, and are
-    set to 0 so that dividing by `scale` cannot magnify them.
+    The result's columns are orthonormal. Before a direction is divided by `scale`, its entries
+    smaller than `tolerance` are set to 0: they are rounding errors, which division could magnify.
     """
     rank = len(vt)
     complete_basis = np.linalg.qr(vt.T, mode="complete").Q  # its first `rank` columns span `vt`

@@ -33,7 +33,7 @@ from experiments.views.report.prediction_charts import (
 from experiments.views.text import cell
 from mlcore.metrics import Scores
 
-MOST_DETAILED = 8  # runs in one chart; more could not be told apart
+MOST_DETAILED_RUNS = 8  # more runs could not be told apart in one chart
 _FOLDERS = re.compile(r"[^ ,]*/")  # "data/" and "old/" in "data/a.csv, old/b.csv"
 _TEST_NAMES = {
     NADEAU_BENGIO: "Nadeau and Bengio's corrected t-test on the folds of all seeds",
@@ -134,9 +134,9 @@ def ranked_sections(
         settings = [_runs_of(setting, records_by_id) for setting in ranking]
         lines, tests = _conclusion(ranking, records_by_id, n_pruned)
         details = _details(shown, score, miss_cost)
-        # The opening gives the baselines' scores, but it is not shown if there are several
-        # settings. In that case, put those scores after the verdict.
-        if details.opening and len(ranking) > 1:
+        is_opening_hidden = details.opening and len(ranking) > 1
+        if is_opening_hidden:
+            # The opening would have given the baselines' scores, so give them after the verdict.
             verdict, *evidence = lines
             lines = [verdict, *baseline_lines(shown[0], score), *evidence]
         section = Section(
@@ -165,7 +165,7 @@ def _section_without_ranking(
     for alike in by_parameters.values():
         runs = [records_by_id[outcome.run_id] for outcome in alike]
         settings.append(SettingRuns(alike[0].parameters, runs))
-    shown = [records_by_id[outcome.run_id] for outcome in outcomes[:MOST_DETAILED]]
+    shown = [records_by_id[outcome.run_id] for outcome in outcomes[:MOST_DETAILED_RUNS]]
     if any(outcome.has_diverged for outcome in outcomes):
         line = f"These runs diverged: none has a finite {score.name}."
     else:
@@ -191,7 +191,7 @@ def unfinished_section(records: list[Record]) -> Section | None:
     statuses = Counter(record.status.lower() for record in records)
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
     line = f"Not ranked: {counts}. Their curves are drawn as far as they go."
-    details = Details(records[:MOST_DETAILED], score)
+    details = Details(records[:MOST_DETAILED_RUNS], score)
     return Section(f"{first.name}: unfinished runs", [line], details, curves)
 
 
@@ -216,8 +216,8 @@ def _heading(title: str, ranking: Ranking) -> str:
 def _runs_to_detail(ranking: Ranking) -> list[RunId]:
     """One run of each of the best settings. If there is only one setting, several of its runs."""
     if len(ranking) == 1:
-        return ranking[0].runs[:MOST_DETAILED]
-    return [setting.runs[0] for setting in ranking[:MOST_DETAILED] if setting.runs]
+        return ranking[0].runs[:MOST_DETAILED_RUNS]
+    return [setting.runs[0] for setting in ranking[:MOST_DETAILED_RUNS] if setting.runs]
 
 
 def _conclusion(
