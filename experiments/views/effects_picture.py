@@ -103,5 +103,7 @@ def _name_extreme_categories(axes: Axes, column: ColumnEffects, strip_y: int) ->
 
 
 def _room_beside(other_name: str) -> int:
-    """Return a name's longest allowed length: what `other_name` leaves, but at least half."""
-    return max(MOST_CATEGORY_LETTERS // 2, MOST_CATEGORY_LETTERS - len(other_name))
+    """Return the most letters that a name may have when it shares a line with `other_name`."""
+    equal_share = MOST_CATEGORY_LETTERS // 2
+    left_over = MOST_CATEGORY_LETTERS - len(other_name)
+    return max(equal_share, left_over)

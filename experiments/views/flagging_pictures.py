@@ -41,8 +41,8 @@ def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str)
     `thresholds` maps each cost of a miss to its cheapest threshold, which is marked with a dot.
     """
     n_rows = curve.caught[-1] + curve.false_alarms[-1]  # the last threshold flags every row
-    # The thresholds fall from infinity, which flags no row and is drawn at 1.
-    # A line is flat from each threshold down to the next, and from the last threshold down to 0.
+    # The thresholds are in descending order. The first is infinity (no row flagged), drawn at 1.
+    # Each cost is drawn as a flat step from its threshold to the next, and the last step ends at 0.
     edges = np.append(curve.thresholds.clip(max=1), 0)
 
     def draw(axes: Axes) -> None:
@@ -53,7 +53,7 @@ def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str)
             (line,) = axes.step(thinned(edges), thinned(heights), where="post", label=label)
             axes.plot(min(threshold, 1), costs.min(), "o", color=line.get_color())
         axes.set_ylim(bottom=0)
-        add_legend(axes, title="a miss against a false alarm")
+        add_legend(axes, title="cost ratio, miss to false alarm")
 
     x_label = axis_label(f"flag from this probability of “{positive}”")
     return chart(draw, x_label, "cost per row, in false alarms")

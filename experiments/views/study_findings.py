@@ -50,7 +50,10 @@ def _divergence_lines(results: StudyResults) -> list[str]:
         line = f"{method} diverged on {listing(names, MOST_NAMED)}: its score is NaN or infinite."
         line += " It comes last there"
         if results.aggregates:
-            line += ", and such a run counts as the worst in the IQM and against other methods"
+            line += (
+                ", and a diverged run counts as the worst"
+                " in the IQM and the probability of improvement"
+            )
         lines.append(line + ".")
     return lines
 

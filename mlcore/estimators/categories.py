@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from mlcore.errors import InputError
 
 MOST_UNSEEN_SHOWN = 5  # a warning lists at most this many values that training never saw
-# A column of at most this many distinct numbers loses little by being read as categories.
+# Numbers held as text get a warning only if the column has more distinct ones than this.
 FEW_NUMBERS = 10
 _DATE_AND_TIME_KINDS = "Mm"  # NumPy's letters for datetime64 and timedelta64
 # The `stacklevel` that makes a warning point at the user's own call of `predict` or `fit`.

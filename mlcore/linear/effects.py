@@ -56,7 +56,8 @@ def _probability_slopes(
     logarithmic_means = larger_products * shares_of_larger
     logarithmic_means[rows, columns] = 0  # c has no odds against itself
 
-    # A feature moves the log odds of c against k by its coefficient for c minus that for k.
-    of_explained_class = logarithmic_means.sum(axis=1, keepdims=True) * model.coefficients[columns]
-    of_other_classes = np.einsum("ik,kj->ij", logarithmic_means, model.coefficients)
-    return of_explained_class - of_other_classes
+    # A slope is the sum over k of: logarithmic mean * (coefficient for c - coefficient for k).
+    sums_of_means = logarithmic_means.sum(axis=1, keepdims=True)
+    explained_class_term = sums_of_means * model.coefficients[columns]
+    other_classes_term = np.einsum("ik,kj->ij", logarithmic_means, model.coefficients)
+    return explained_class_term - other_classes_term

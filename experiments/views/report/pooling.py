@@ -12,7 +12,7 @@ from experiments.views.text import cell
 
 
 def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
-    """A line on the other keys that differ among runs that --by has pooled into one setting."""
+    """A line naming the config keys that still differ among the runs that --by has pooled."""
     runs_by_setting = grouped(records, lambda record: json.dumps(values_by(by, record)))
     differing = pooled_keys(runs_by_setting.values())
     if not differing:
@@ -26,9 +26,9 @@ def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 
     `by` holds the keys that --by names, and is empty if --by was not given.
     """
-    keyless = [record.id for record in records if values_by(by, record) is None]
+    lacking_a_key = [record.id for record in records if values_by(by, record) is None]
     # A run that has all the keys can only have been left out for not completing.
-    incomplete = [record for record in records if record.id not in keyless]
+    incomplete = [record for record in records if record.id not in lacking_a_key]
     pruned = [record.id for record in incomplete if record.is_pruned]
     failed = [record.id for record in incomplete if not record.is_pruned]
     lines = []
@@ -39,8 +39,8 @@ def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
         )
     if pruned:
         lines.append(pruned_line(runs_label(pruned)))
-    if keyless:
-        lines.append(f"Left out, for lack of a key of --by: {runs_label(keyless)}.")
+    if lacking_a_key:
+        lines.append(f"Left out, for lack of a key of --by: {runs_label(lacking_a_key)}.")
     return lines
 
 
