@@ -219,7 +219,7 @@ def test_a_trial_that_cannot_save_an_artifact_fails_and_names_the_artifact(cli):
     assert failed["error"] == f"The run could not be saved in full: {cause}"
 
 
-def test_ctrl_c_right_after_a_write_doubles_no_output():
+def test_ctrl_c_right_after_a_write_does_not_duplicate_the_output():
     class InterruptedAfterWriting(io.FileIO):
         def write(self, content):
             n_written = super().write(content)

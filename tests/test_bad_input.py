@@ -15,6 +15,9 @@ def read_yaml(text):
     return read_mapping("c.yaml")
 
 
+ANCHOR_A = "a: &a {x: 1, y: 2}"  # after this line of YAML, `*a` stands for the mapping
+
+
 @pytest.mark.parametrize(
     ("text", "value"),
     [
@@ -22,15 +25,14 @@ def read_yaml(text):
         ("2023/12", "2023/12"),
         # What looks like a date or a span of years stays text. The others are fractions.
         ("[12/2023, 2023/2024, 1/4, 1/2000, 100/8]", ["12/2023", "2023/2024", 0.25, 0.0005, 12.5]),
-        # `*a` is {x: 1, y: 2}. `<<` merges it into a mapping, whose own keys win.
+        # `<<` merges `*a` into a mapping, whose own keys win.
         ("{<<: *a, y: 3}", {"x": 1, "y": 3}),
         ("{y: 3, <<: [{x: 9}, *a]}", {"x": 9, "y": 3}),  # of merged mappings, the first wins
         ("{'<<': *a}", {"<<": {"x": 1, "y": 2}}),  # in quotes, it is an ordinary key
     ],
 )
-def test_yaml_means_what_it_says(text, value):
-    anchored = "a: &a {x: 1, y: 2}"
-    assert read_yaml(f"{anchored}\nb: {text}")["b"] == value
+def test_yaml_tags_dates_fractions_and_merges_are_read_as_intended(text, value):
+    assert read_yaml(f"{ANCHOR_A}\nb: {text}")["b"] == value
 
 
 def test_a_date_like_value_is_a_fraction_where_the_rule_requires_a_number():

@@ -80,7 +80,7 @@ def test_repeats_of_a_seed_are_averaged_and_count_as_one_seed():
     assert found.n_present[0] == 2
 
 
-def test_a_seed_without_the_curve_is_missing_from_the_mean():
+def test_a_band_reports_that_it_lacks_seeds_if_one_did_not_log_the_curve():
     assert band_over([[trace([1, 2])], []]).lacks_seeds
 
 
@@ -106,7 +106,7 @@ def test_thinning_keeps_spikes_and_a_lone_nan():
     assert_array_equal(found.steps[found.n_present == 0], [7777])
 
 
-def test_the_mean_has_a_break_where_a_seed_stops_and_then_is_dotted(draw):
+def test_the_line_of_the_mean_breaks_and_turns_dotted_when_a_seed_stops(draw):
     stopping_in_turn = band([0, 0], [3, 3, 3, 3], [9, 9, 9, 9, 9, 9])
     figure = draw(Line("a", "C0", stopping_in_turn))
     means_by_style = {line.get_linestyle(): line.get_ydata() for line in figure.axes[0].lines}

@@ -18,9 +18,9 @@ from mlcore.tree.ranks import MISSING, RankedTable, is_category
 from mlcore.tree.sampling import Strata, count_draws
 from mlcore.tree.targets import Targets, VectorTargets
 
-# A column is ordered by its target only if its F statistic is this many standard errors above 1.
-# Ordering a column of many meaningless values would make it look like the best feature of all, and
-# every tree would waste its first splits on it.
+# A column's categories are ordered by their mean target only if the column's F statistic is more
+# than this many standard errors above 1. Ordering a column of many meaningless values would make it
+# look like the best feature of all, and every tree would waste its first splits on it.
 STANDARD_ERRORS = 3
 
 
@@ -62,13 +62,13 @@ def order_categories(
     place = np.arange(n_categories) - starts[column]
     is_seen = (sizes > 0) & (place != MISSING)
 
-    # One sort orders all trees and columns. Within a column, the seen categories come first. They
-    # are ordered by their means if the column matters, or else by code.
+    # One sort orders all trees and columns. Within a column, the seen categories come first. If the
+    # column matters, they are ordered by their means. If not, they are shuffled after the sort.
     means = sums / np.where(is_seen, sizes, 1)
     sort_key = np.where(matters[:, column], means, 0.0)
     sort_key = np.where(is_seen, sort_key, np.inf)
     column_key = np.broadcast_to(column, sort_key.shape)
-    ordered = np.lexsort((sort_key, column_key))  # by the last key first
+    ordered = np.lexsort((sort_key, column_key))  # by column, then by `sort_key`
 
     # A column that does not matter gets a random order.
     n_seen = _count_by_column(is_seen, starts)
@@ -78,8 +78,8 @@ def order_categories(
         stop = first + n_seen[tree, feature]
         randoms[tree].shuffle(ordered[tree, first:stop])
 
-    sorted_position = ordered.argsort()  # of each category
-    sorted_place_in_column = sorted_position - starts[column]
+    position_of_category = ordered.argsort()
+    sorted_place_in_column = position_of_category - starts[column]
     ranks = sorted_place_in_column + 1  # rank 0 is MISSING
     return np.where(is_seen, ranks, MISSING).astype(np.uint32)
 
@@ -100,8 +100,8 @@ def _samples(
     weights = targets.row_weight[rows] if has_weights else np.ones(len(rows))
     if vectors is not None:
         mixes = _random_mixes(randoms, vectors.n_columns)
-        own_mix = mixes[trees[:, None], vectors.columns[rows]]
-        response = (own_mix * vectors.values[rows]).sum(axis=1)
+        mix_weights = mixes[trees[:, None], vectors.columns[rows]]
+        response = (mix_weights * vectors.values[rows]).sum(axis=1)
     elif targets.is_regression:
         response = targets.y[rows]
     else:

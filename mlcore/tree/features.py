@@ -65,7 +65,7 @@ def find_split(
 
     to_beat = -np.inf
     if options.unweighted:
-        # This rule splits only if the children's impurities sum to less than the node's impurity.
+        # With `gini=unweighted`, the children's impurities must sum to less than the node's.
         # A cut's score is 2 minus that sum, so it must beat 2 minus the node's Gini impurity.
         to_beat = (node.weight**2 + node.squares) / node.weight**2
     no_cut = Cut(score=to_beat, below=0, above=0)
@@ -131,8 +131,8 @@ def find_split(
             # second pass ranks them highest.
             missing_rank = np.int64(MISSING)
             saw_missing = False
-            # A feature that was constant in an ancestor is skipped. `constant_until` is where that
-            # ancestor's rows stop in the tree's list, so all its descendants start before there.
+            # The loop's condition only skips a feature that was constant in an ancestor: a node
+            # that starts before `constant_until` lies within that ancestor's rows.
             while start >= search.constant_until[feature]:
                 buffer = 1 - best.buffer  # so that the best feature's ranks are not overwritten
                 ranks = search.ranks[buffer, :n_rows]
@@ -180,7 +180,7 @@ def find_split(
 
 @helper
 def _draw(features: np.ndarray, n_drawn: int, n_wanted: int, random_state: np.ndarray) -> None:
-    """Shuffle `n_wanted` more features to the front."""
+    """Move `n_wanted` random undrawn features to the places after the first `n_drawn`."""
     for i in range(n_drawn, n_drawn + n_wanted):
         n_undrawn = len(features) - i
         place = np.uint64(i)
@@ -242,7 +242,7 @@ def _unpack(words: np.ndarray, shift: int, mask: int, base: int) -> tuple[int, i
 
 @hot_loop
 def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple[int, int]:
-    """Give the `min_leaf` rows at each end one rank, so that no cut can part them.
+    """Clip `ranks` so that no cut can leave fewer than `min_leaf` rows on either side.
 
     Returns the new lowest and highest rank.
     """

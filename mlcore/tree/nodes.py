@@ -76,8 +76,8 @@ def _load_classes(
         members.total[0] = (n_drawn - n_others) * first_weight
         members.total[1] = n_others * other_weight
     else:
-        # The classes take slots in the order in which they appear. Each label is written to the
-        # next free slot, where the next label overwrites it unless its class is new.
+        # The classes take slots in the order in which they appear. Every label is written to the
+        # next free slot, but that slot counts as taken only if the label is new to the node.
         n_slots = 0
         for i in range(n_rows):
             label = rows[i]["target"]
