@@ -63,7 +63,7 @@ def lowest_cost(X, y, weights, regression, unweighted, min_leaf=1):
     for column in X.T:
         for cut in all_cuts(column, min_leaf):
             costs.append(cost(cut, y, weights, regression, unweighted))
-    if unweighted:  # this rule allows only a cut that costs less than the node's own impurity
+    if unweighted:  # an unweighted cut is allowed only if it costs less than the node's impurity
         to_beat = impurity(y, weights, regression)
         costs = [each for each in costs if each < to_beat]
     return min(costs, default=None)
@@ -114,7 +114,7 @@ class Expectation(NamedTuple):
 def expected_outputs(forest, row, known):
     """The sum of the trees' outputs for a row of which only some features are `known`.
 
-    At a split on any other feature, the row goes both ways, by the children's weights.
+    At a split on any other feature, the children's outputs are averaged, using their weights.
     """
     sums = np.zeros(forest.n_columns)
     for tree in range(forest.n_trees):

@@ -93,8 +93,8 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
         from_left = side == LEFT_TERMS
         terms = bins[side]
         first_edge = 0 if from_left else n_bins
-        # A pass leaves bin i by edge i + 1 if it comes from the left, and otherwise by edge i.
-        to_far_edge = np.uint64(1 if from_left else 0)
+        # After adding bin i, the pass from the left is at edge i + 1, and the other is at edge i.
+        edge_offset = np.uint64(1 if from_left else 0)
         weight = 0.0
         amount = 0.0  # in regression, the weighted sum of the target
         for slot in range(node.n_slots):
@@ -111,21 +111,22 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
                 own_bound = cells[first_cell + SQUARE_CELL]
             else:
                 squares = 0.0
-                own_bound = 0.0
+                bin_weight = 0.0
                 for slot in range(node.n_slots):
                     added = cells[first_cell + np.uint64(slot)]
                     slot_sum = slot_sums[slot] + added
                     slot_sums[slot] = slot_sum
                     squares += slot_sum * slot_sum
-                    own_bound += added
-                weight += own_bound  # in classification, this equals the bin's weight
-            terms[bin_index + to_far_edge] = squares / weight
+                    bin_weight += added
+                weight += bin_weight
+                own_bound = bin_weight
+            terms[bin_index + edge_offset] = squares / weight
             bounds[bin_index] = own_bound
 
     best = 0.0
     for i in range(n_bins):
         bounds[i] += left_terms[i] + right_terms[i + 1]
-        # Edge 0 is no real cut. It does no harm here, since every real cut scores at least as much.
+        # Edge 0 leaves the left child empty, but is harmless here: no real cut scores less.
         best = max(best, left_terms[i] + right_terms[i])
     return best
 

@@ -95,8 +95,8 @@ def can_tally(node: NodeSums, options: TreeOptions) -> bool:
     # `score_flag` weights each child's impurity by its size, so it cannot serve `gini=unweighted`.
     if is_regression(node) or not options.counts_only or options.unweighted:
         return False
-    field_mask = (1 << _field_bits(node)) - 1
-    return node.n_drawn <= field_mask
+    largest_count = (1 << _field_bits(node)) - 1
+    return node.n_drawn <= largest_count
 
 
 @helper

@@ -114,7 +114,7 @@ def grow_trees(
             parted = work.rows[1 - row_list, start:stop]
             n_left = _partition(rows, search.ranks[split.buffer], split.cut.below, parted)
             if split.saw_missing:
-                # Missing values go left at rank MISSING, the lowest, and right at any other rank.
+                # The search ranked missing values either lowest (MISSING) or above all others.
                 missing_go_right = split.missing_rank != MISSING
             else:  # the node has no missing values, so any that come later follow the larger child
                 missing_go_right = 2 * n_left < len(rows)
@@ -127,10 +127,10 @@ def grow_trees(
 
             # NaN marks a threshold that `look_up_thresholds` sets once the tree is complete. Every
             # cut is written to `number_cuts`, but stays there only if its threshold is NaN.
-            noted = work.number_cuts[np.uint64(n_number_cuts)]
-            noted["node"] = index
-            noted["below"] = split.cut.below
-            noted["above"] = split.cut.above
+            number_cut = work.number_cuts[np.uint64(n_number_cuts)]
+            number_cut["node"] = index
+            number_cut["below"] = split.cut.below
+            number_cut["above"] = split.cut.above
             n_number_cuts += np.int64(np.isnan(node["threshold"]))
 
             # The left child goes on top of the stack, so it is grown first.

@@ -1,7 +1,7 @@
 """Splitting a node with a handful of rows, as most nodes of a full tree are.
 
-In such a node the CPU mostly waits: each step needs the result of the step before, and each wrong
-guess at a branch stalls it. So each step is done for all the drawn features before the next step.
+In such a node the CPU mostly waits: each step needs the result of the step before, and each
+mispredicted `if` stalls it. So each step is done for all the drawn features before the next step.
 
 A *key* holds a row's rank in its high bits and the row's place in the node in its low bits, so
 sorting keys sorts rows. An *entry* holds the sums on the left of one cut.
@@ -61,11 +61,11 @@ def split_handful(
     n_features = len(features)
 
     # Each feature gets a stretch of HANDFUL keys.
-    for tried in range(n_features):
-        feature = features[tried]
+    for position in range(n_features):
+        feature = features[position]
         for place in range(n_rows):
             rank = rank_of(table, category_order, rows[place]["row"], feature)
-            keys[np.uint64(tried * HANDFUL + place)] = (rank << HANDFUL_BITS) | place
+            keys[np.uint64(position * HANDFUL + place)] = (rank << HANDFUL_BITS) | place
 
     if n_rows == 2:  # two rows can be split in one way only, so the caller draws only one feature
         below = min(keys[0], keys[1]) >> HANDFUL_BITS
@@ -77,8 +77,8 @@ def split_handful(
         winner = 0  # the best feature's position in `features`
     else:
         saw_missing = False
-        for tried in range(n_features):
-            first_key = tried * HANDFUL
+        for position in range(n_features):
+            first_key = position * HANDFUL
             sort_in_registers(keys[first_key:], n_rows, HANDFUL)
             lowest = keys[first_key] >> HANDFUL_BITS
             saw_missing |= lowest == MISSING
@@ -87,8 +87,8 @@ def split_handful(
 
         # All features' entries go into one list, so that one search finds the best cut of all.
         entries_per_feature = n_rows + 1
-        for tried in range(n_features):
-            first_key = tried * HANDFUL
+        for position in range(n_features):
+            first_key = position * HANDFUL
             own_keys = keys[first_key : first_key + n_rows]
             lowest = own_keys[0] >> HANDFUL_BITS
             highest = own_keys[-1] >> HANDFUL_BITS
@@ -96,7 +96,7 @@ def split_handful(
             # For a narrow span the general search (`ordering`) uses a histogram, which adds up rank
             # by rank. The sums here must be added in the same order, so that they round alike.
             by_rank = is_regression(node) and REGRESSION_CELLS * span <= CELLS_PER_ROW * n_rows
-            first_entry = tried * entries_per_feature
+            first_entry = position * entries_per_feature
             entries_from_keys(
                 own_keys, HANDFUL_BITS, node, members, entries, first=first_entry, by_rank=by_rank
             )
@@ -114,7 +114,7 @@ def split_handful(
         below = np.int64(entries.rank[best_entry])
         above = np.int64(entries.rank[best_entry + 1])
 
-    # The caller finds the winner's ranks in `ranks[0]` (`buffer=0`), in the rows' own order.
+    # Write the winner's ranks to buffer 0 of `ranks`, in the order of `rows`, for the caller.
     for i in range(n_rows):
         key = keys[np.uint64(winner * HANDFUL + i)]
         own_place = np.uint64(key % HANDFUL)

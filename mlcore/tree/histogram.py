@@ -18,7 +18,8 @@ from mlcore.tree.ranks import SHIFT_MASK
 from mlcore.tree.workspace import Members, Scratch
 
 REGRESSION_CELLS = 3
-# Offsets from a bin's first cell. With two slots, AMOUNT_CELL is slot 1's weight.
+# Offsets from a bin's first cell, in regression. Two-class nodes also read AMOUNT_CELL, since their
+# amount is the weight of slot 1, which lies at the same offset.
 AMOUNT_CELL = np.uint64(1)
 SQUARE_CELL = np.uint64(2)
 
@@ -26,8 +27,8 @@ SQUARE_CELL = np.uint64(2)
 # Lanes change how sums round, so changing this limit would change the trees that a seed gives.
 ROWS_PER_CELL_FOR_4_LANES = 32
 # Plain counts (`counts_only`) are exact in any order, so they use lanes at fewer rows per cell.
-COUNTS_PER_CELL_FOR_4_LANES = 4
-COUNTS_PER_CELL_FOR_8_LANES = 16
+COUNTED_ROWS_PER_CELL_FOR_4_LANES = 4
+COUNTED_ROWS_PER_CELL_FOR_8_LANES = 16
 MIN_COUNTED_ROWS = 128  # the two limits above apply only to nodes of at least this many rows
 
 
@@ -56,9 +57,9 @@ def fill_histogram(
 
     n_lanes = 1
     if counts_only and n_rows >= MIN_COUNTED_ROWS:
-        if n_rows >= COUNTS_PER_CELL_FOR_8_LANES * n_cells:
+        if n_rows >= COUNTED_ROWS_PER_CELL_FOR_8_LANES * n_cells:
             n_lanes = 8
-        elif n_rows >= COUNTS_PER_CELL_FOR_4_LANES * n_cells:
+        elif n_rows >= COUNTED_ROWS_PER_CELL_FOR_4_LANES * n_cells:
             n_lanes = 4
     elif n_rows >= ROWS_PER_CELL_FOR_4_LANES * n_cells:
         n_lanes = 4

@@ -37,7 +37,10 @@ def costs_and_gains(nodes: np.ndarray, impurities: np.ndarray) -> tuple[np.ndarr
 
 
 def splits_to_keep(nodes: np.ndarray, impurities: np.ndarray, pruning: Pruning) -> np.ndarray:
-    """(n_nodes,): whether each node is still to be split, provided that its ancestors are."""
+    """(n_nodes,): whether each node keeps its split.
+
+    The descendants of a dropped split may still be marked True, and must be ignored.
+    """
     costs, gains = costs_and_gains(nodes, impurities)
     is_split = nodes["feature"] >= 0  # a leaf's "feature" is negative
     if pruning.min_impurity_decrease > 0:

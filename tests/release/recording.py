@@ -10,7 +10,7 @@ from bson import json_util
 from conftest import Mongod
 
 PEOPLE = "data=people.csv features=[age,plan]"
-# Without the linear baseline, whose last bits depend on the CPU.
+# `baselines=constant` leaves out the linear baseline, whose scores round differently on other CPUs.
 FOREST = "-m experiments.forest with n_trees=3 max_depth=3 baselines=constant pictures=False"
 LINEAR = "-m experiments.linear_model with pictures=False"
 DESCENT = "-m experiments.linear_regression with pictures=False"
