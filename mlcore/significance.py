@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 LEVEL = 0.05  # a difference whose p-value is below this is called real
 POWER = 0.8  # `samples_needed` aims for this chance of finding a true difference
-ROUNDING = 1e-12  # as a share of a score: a smaller gap is floating-point noise
+ROUNDING = 1e-12  # a relative difference below this is floating-point noise
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def note_containing(done, words):
 
 
 def advised_keys(message):
-    """The config that a message advises after its last "set", read as if typed in a shell."""
+    """The config from a message that ends in "set key=value ...", parsed as if typed in a shell."""
     _, _, advice = message.rpartition(" set ")
     assignments, other_words = split_assignments(shlex.split(advice))
     assert assignments

@@ -79,7 +79,7 @@ def sparse_standard_errors(
         weights = None if is_linear else predictions.prod(axis=1)  # for two classes, p * (1 - p)
         absorbed = Absorbed(table, weights)
         inverse = GramInverse(absorbed)
-        # This vector turns coefficients in standard units into the intercept in the data's units.
+        # The intercept in the data's units is `coefficients_in_standard_units @ to_intercept`.
         to_intercept = np.append(-absorbed.centres * table.x_factor, 1)
 
         def influences_of(scores: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ def cut_back(
     """Replace the workspace's tree of `n_nodes` by what the pruning leaves of it."""
     nodes = work.nodes[:n_nodes]
     summaries = work.summaries[:n_nodes]
-    starts = _first_places(nodes, summaries["n_rows"])
+    starts = _row_starts(nodes, summaries["n_rows"])
     rows = _rows_by_leaf(nodes, starts, summaries["n_rows"], work.rows)
     _, gains = costs_and_gains(nodes, summaries["impurity"])
 
@@ -64,7 +64,7 @@ def cut_back(
     return CutTree(n_kept, n_outputs, feature_gains)
 
 
-def _first_places(nodes: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+def _row_starts(nodes: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
     """(n_nodes,): where each node's rows start in the tree's list of rows.
 
     A left child's rows start where its parent's do, and the right child's rows follow them.
@@ -86,10 +86,10 @@ def _rows_by_leaf(
     is_leaf = nodes["feature"] < 0
     leaves = np.flatnonzero(is_leaf)
     from_left_to_right = leaves[starts[leaves].argsort()]
-    list_of_leaf = depths_of(nodes)[from_left_to_right] % 2
-    list_of_place = np.repeat(list_of_leaf, n_rows[from_left_to_right])
-    places = np.arange(len(list_of_place))
-    return lists[list_of_place, places]
+    leaf_depths = depths_of(nodes)[from_left_to_right]
+    which_list = np.repeat(leaf_depths % 2, n_rows[from_left_to_right])
+    positions = np.arange(len(which_list))
+    return lists[which_list, positions]
 
 
 @kernel

@@ -13,8 +13,8 @@ class TreeOptions(NamedTuple):
     unweighted: bool  # add the children's impurities without weighting them (see `splitting`)
     hard_voting: bool
     weights_as_repeats: bool  # a row of weight 2 must give the same tree as two copies of it
-    # Whether all sums are counts of classes. Counts are exact, so the kernel may add them in the
-    # quickest order. Other sums must keep a fixed order: their rounding decides between equally
-    # good cuts, so a new order would change the trees that a seed gives.
+    # Whether every sum just counts the rows of a class. Counts are exact, so the kernel may add
+    # them in the quickest order. Other sums must keep a fixed order: their rounding decides between
+    # equally good cuts, so a new order would change the trees that a seed gives.
     counts_only: bool
     impurity_unit: float  # the factor that turns the kernel's impurities into scikit-learn's

@@ -37,7 +37,7 @@ class VectorTargets(NamedTuple):
     n_columns: int
     unit: float
     is_regression: bool
-    are_plain_classes: bool  # the classes of a single target
+    are_plain_classes: bool  # whether this is classification with only one target
 
 
 def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:

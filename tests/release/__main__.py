@@ -29,9 +29,9 @@ def write_fixture(fixture):
     write_json(fixture / "made_by.json", made_by)
     write_json(fixture / "surface.json", surface())
 
-    push_answer, documents = recording.push(project / "runs")
-    push_answer["database"] = None  # the address holds the server's port, which changes
-    write_json(fixture / "answers.json", answers(project) | {"push": push_answer})
+    push_output, documents = recording.push(project / "runs")
+    push_output["database"] = None  # the address holds the server's port, which changes
+    write_json(fixture / "answers.json", answers(project) | {"push": push_output})
     neutral.check_is_neutral("MongoDB", documents)
     (fixture / "mongodb.json.gz").write_bytes(gzip.compress(documents, mtime=0))
 
@@ -41,7 +41,7 @@ def write_fixture(fixture):
 
 
 def fill_project():
-    """Make the tables, runs and bundles in the current folder. Return what made each run."""
+    """Make the tables, runs and bundles in the current folder. Return each run's command line."""
     shutil.copytree(PROJECT, ".", dirs_exist_ok=True)
     write_tables(Path.cwd())
     made_by = recording.record_runs(Path("runs"))

@@ -1,4 +1,4 @@
-"""Finding what a past release gave that the current code has dropped or changed.
+"""Comparing the current code's output with a past release's, to find dropped or changed values.
 
 `promised` is the release's output, and `found` is the current code's. Additions are always allowed.
 """
