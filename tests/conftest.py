@@ -1,6 +1,6 @@
 """What the tests share: ways to run commands and scripts, and the servers that they talk to.
 
-A warm process starts quickly, as a fork of a server that has imported the libraries already.
+A warm process starts quickly, as a fork of a process that has imported the libraries already.
 A trial is one run of a sweep.
 """
 
@@ -90,14 +90,14 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def quick_starts(worker_id):
-    """Give warm workers and warm trials to the commands that run in this process.
+    """Make the commands that run in this process use warm processes for their pools and trials.
 
     A command that `spawn` starts uses new processes instead, as a user's command does.
     """
     gc.freeze()  # so that garbage collections skip all that has been imported
     is_xdist_worker = worker_id != "master"
     if is_xdist_worker:
-        # Each of pytest's workers compiles one kind of forest, and finds the other in the cache.
+        # pytest's two workers share the compiling: each puts one kind of forest in Numba's cache.
         forest = RandomForestRegressor if worker_id == SECOND_WORKER else RandomForestClassifier
         forest(n_trees=1).fit(np.eye(2), [0, 1])
 
@@ -228,7 +228,7 @@ def in_a_shell(command):
 
 
 def run(name, *named_configs, **keys):
-    """Return a recorded run, which has no pictures unless asked."""
+    """Run an experiment and return the run. It draws no pictures unless asked to."""
     updates = {"pictures": False, **keys}
     return load_experiment(name).run(named_configs=named_configs, config_updates=updates)
 
@@ -297,7 +297,7 @@ def cluster(spawn, folders, worker_options="--no-nanny --nthreads 1"):
 
 
 def run_stock_example():
-    """Make run 1 with stock Sacred, from code/train.py and table.csv."""
+    """Run code/train.py on table.csv with stock Sacred, which records it in runs/1."""
     shutil.copytree(ROOT / "configs/stock", "code", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "experiments/tables/data/boston.csv", "table.csv")
     done = run_script("code/train.py", "-F", "runs", "with", "dataset.path=table.csv", "seed=7")

@@ -19,17 +19,17 @@ OTHER_MODELS = [
     "test_distribution",
     "test_importances_asymptotic",
 ]
-# For each reason, patterns of the tests' names. In a reason, "it" is scikit-learn's test.
+# Each reason for failing, with patterns for the names of the tests that it applies to.
 # The `[` that opens a test's parameters is written as `?`, since `[` is special in a pattern.
 EXPECTED_FAILURES = {
-    "it reads or patches a private name of scikit-learn's": [
+    "the test reads or patches a private name of scikit-learn's": [
         "test_validate_y_class_weight*",
         "test_class_weights_forest*",
         "test_oob_not_computed_twice*",
         "test_max_samples_geq_one*",
         "test_mse_criterion_object_segfault_smoke_test*",
     ],
-    "we refuse or warn too, but it asks for scikit-learn's words": [
+    "we refuse or warn too, but the test expects scikit-learn's message": [
         "test_forest_oob_score_requires_bootstrap*",
         "test_max_samples_bootstrap*",
         "test_forest_y_sparse*",
@@ -37,21 +37,21 @@ EXPECTED_FAILURES = {
         "test_warm_start_equal_n_estimators*",
     ],
     "absolute_error is refused": ["*absolute_error*"],
-    "it reproduces a tree or its sample with scikit-learn's random numbers": [
+    "the test reproduces a tree or its sample with scikit-learn's random numbers": [
         "test_estimators_samples*",
         "test_forest_multioutput_integral_regression_target*",
     ],
-    "it needs the regressor to try all features by default, and ours does not": [
+    "the test needs the regressor to try all features by default, and ours does not": [
         "test_regression_criterion?squared_error*",
         "test_regression_criterion?friedman_mse*",
     ],
     "we count rows without an out-of-bag score in oob_rows_left_out_, and do not warn": [
         "test_forest_oob_warning*"
     ],
-    "we allow an out-of-bag score for multiclass-multioutput targets, which it wants refused": [
+    "we allow an out-of-bag score for multiclass-multioutput, but the test expects an error": [
         "test_classifier_error_oob_score_multiclass_multioutput*"
     ],
-    "we refuse a warm start with another number of outputs, which it wants allowed": [
+    "we refuse a warm start with another number of outputs, but the test expects it to work": [
         "test_class_weight_errors*"
     ],
     "our threads are not joblib's": ["test_backend_respected"],

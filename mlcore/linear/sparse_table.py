@@ -49,10 +49,10 @@ class SparseProduct:
 class SparseTable(NamedTuple):
     """A table that has `n_columns` columns before one-hot encoding, and `width` after it."""
 
-    # (n_rows, width + n_columns + 1), in three parts:
-    #     width      the one-hot values, with numbers centred and gaps as 0
-    #     n_columns  a 1 where the category in that original column is missing
-    #     1          a column of ones
+    # (n_rows, width + n_columns + 1), which is three blocks side by side:
+    #     the values (`width` columns): one-hot categories and centred numbers, with 0 for a gap
+    #     the gaps (`n_columns` columns): 1 where an original column is missing its category
+    #     a column of ones
     cells: sparse.csr_array
     owners: np.ndarray  # (width,): the original column that each one-hot column comes from
     is_category: np.ndarray  # (width,)
@@ -68,7 +68,7 @@ class SparseTable(NamedTuple):
         width = len(self.owners)
         n_inputs = self.cells.shape[1]
         columns = np.arange(width)
-        # For each one-hot column: which column of `cells` marks its gaps, and which holds the ones.
+        # For each one-hot column, the indices in `cells` of its gaps and of the column of ones.
         gaps_at = width + self.owners
         ones_at = np.full(width, n_inputs - 1)
         category_factor = self.x_factor * self.is_category
@@ -105,7 +105,7 @@ def sparse_table(X: np.ndarray, n_categories: Sequence[int], weights: Weights) -
     row_weights = np.ones(n_rows) if weights is None else weights
     shares = row_weights / row_weights.sum()
     encoded = []
-    with np.errstate(over="ignore", invalid="ignore"):  # `inverse_spread` refuses an overflow
+    with np.errstate(over="ignore", invalid="ignore"):  # `inverse_spread` checks for overflow later
         for values, count in zip(X.T, n_categories, strict=True):
             if count > 0:
                 encoded.append(_categories(values, count, shares))

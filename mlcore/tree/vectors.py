@@ -147,8 +147,8 @@ def best_vector_cut(
     # is the row's index in `rows`.
     all_keys(ranks, lowest, place_bits, scratch.keys[0])
     span = highest - lowest + 1
-    buffer = sort_keys(scratch.keys, n_rows, span, place_bits, scratch.tallies)
-    keys = scratch.keys[buffer]
+    buffer_index = sort_keys(scratch.keys, n_rows, span, place_bits, scratch.tallies)
+    keys = scratch.keys[buffer_index]
 
     columns = vectors.targets.columns
     present = vectors.present[: node.n_slots]
