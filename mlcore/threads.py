@@ -42,9 +42,9 @@ def share_out(
     is_brief: bool,
     tick: Callable[[], None] = lambda: None,
 ) -> None:
-    """Call `work(pieces)` on each thread, where `pieces` yields the numbers of pieces of work.
+    """Call `work(pieces)` on each thread, where `pieces` yields the indexes of pieces of work.
 
-    Each number in range(n_pieces) goes to exactly one thread.
+    Each index in range(n_pieces) goes to exactly one thread.
 
     If each piece `is_brief`, the calling thread works too. Otherwise it only waits, so that Ctrl-C
     reaches it even in the middle of a kernel. Either way it calls `tick` now and then.
@@ -128,6 +128,7 @@ def _wait_for(workers: set[Future[None]], tick: Callable[[], None]) -> None:
 def _pool(_process_id: int) -> ThreadPoolExecutor:
     """This process's threads, which are kept because starting one can take as long as a small fit.
 
-    A forked process has none of its parent's threads, so it gets a pool of its own.
+    The process id is only the cache's key. A forked process has none of its parent's threads, so
+    it needs a pool of its own.
     """
     return ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="mlcore")

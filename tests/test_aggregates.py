@@ -76,7 +76,7 @@ def test_the_probability_of_improvement_matches_mann_whitney_with_unequal_run_co
     assert a_over_b.value == pytest.approx(np.mean(shares_won))
 
 
-def test_more_seeds_give_a_task_no_more_weight():
+def test_more_runs_give_a_task_no_more_weight():
     with_repeated_runs = [B[0], B[1], [*B[2], *B[2]]]
     found = aggregate(with_repeated_runs)
     assert found.mean.value == pytest.approx(np.mean(B))

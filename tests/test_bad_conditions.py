@@ -62,7 +62,7 @@ def test_a_fit_makes_do_with_the_threads_that_it_can_get(monkeypatch, n_allowed)
         "-mexperiments report",  # Python needs no space after -m
     ],
 )
-def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
+def test_ctrl_c_during_imports_prints_no_traceback(spawn, command):
     process = spawn(f"-X importtime {command}")  # importtime prints a line for each import
     while "numpy" not in process.stderr.readline():
         assert process.poll() is None
@@ -94,7 +94,7 @@ def test_an_interrupt_during_logging_never_blocks_the_last_save(request):
         assert not saving.is_alive()
 
 
-def test_a_program_that_imports_the_package_keeps_its_ctrl_c(spawn):
+def test_importing_the_package_leaves_the_ctrl_c_handler_alone(spawn):
     Path("mine").mkdir()
     Path("mine/__init__.py").write_text("import experiments")
     Path("mine/__main__.py").write_text(

@@ -298,7 +298,7 @@ def test_the_board_keeps_its_copy_of_a_run_whose_folder_is_damaged(mongod):
     assert mongod.db.runs.distinct("_id") == [1]
 
 
-def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
+def test_each_copy_has_the_id_of_its_folder_even_after_deletions(cli, mongod):
     def seeds_by_id():
         return {copy["_id"]: copy["config"]["seed"] for copy in mongod.db.runs.find()}
 
@@ -351,7 +351,7 @@ def test_the_newest_runs_are_copied_first(mongod):
 
 
 def test_the_newest_nested_runs_are_copied_first(mongod):
-    add_runs("b/1", "a/1", "b/2")
+    add_runs("b/1", "a/1", "b/2")  # for ids like these, the run changed last counts as newest
     assert order_of_copying(new_watcher(mongod)) == ["b/2", "a/1", "b/1"]
 
 
@@ -381,7 +381,7 @@ def test_a_flood_of_changes_joins_the_backlog(mongod, monkeypatch):
     assert mongod.db.runs.distinct("_id") == [2, 3]  # the oldest run is left in the backlog
 
 
-def test_a_second_board_copies_only_the_runs_that_the_first_did_not(mongod):
+def test_a_restarted_board_copies_only_the_runs_that_have_no_copy_yet(mongod):
     add_runs(1, 2)
     first = new_watcher(mongod)
     add_runs(3)
@@ -389,7 +389,7 @@ def test_a_second_board_copies_only_the_runs_that_the_first_did_not(mongod):
     assert order_of_copying(new_watcher(mongod)) == [2, 1]
 
 
-def test_a_second_board_starts_without_reading_a_run(mongod, monkeypatch):
+def test_restarting_the_board_reads_no_run(mongod, monkeypatch):
     add_runs(1, 2)
     new_watcher(mongod).push_changes()
     monkeypatch.setattr(FolderStore, "read", Mock())
@@ -397,7 +397,7 @@ def test_a_second_board_starts_without_reading_a_run(mongod, monkeypatch):
     FolderStore.read.assert_not_called()
 
 
-def test_a_second_board_starts_without_the_runs_deleted_meanwhile(mongod):
+def test_restarting_the_board_removes_the_copies_of_deleted_runs(mongod):
     add_runs(1, 2, "a/1")
     new_watcher(mongod).push_changes()
     shutil.rmtree("runs/2")
@@ -405,7 +405,7 @@ def test_a_second_board_starts_without_the_runs_deleted_meanwhile(mongod):
     assert set(mongod.db.runs.distinct("meta.folder_id")) == {1, "a/1"}
 
 
-def test_a_deleted_run_with_notes_loses_its_copy_in_the_end(mongod):
+def test_a_deleted_run_with_notes_loses_its_copy_once_the_backlog_is_done(mongod):
     add_runs(1, 2)
     new_watcher(mongod).push_changes()
     mongod.db.runs.update_one({"_id": 2}, {"$set": {"omniboard.notes": "bad"}})

@@ -15,10 +15,10 @@ HASH_SHIFT = np.uint64(64 - BUCKET_BITS)
 
 
 @kernel
-def number_distinct(
+def find_distinct(
     column: np.ndarray, buckets: np.ndarray, distinct: np.ndarray, numbers: np.ndarray
 ) -> int:
-    """Fill `distinct` with the column's distinct values, and `numbers` with indexes into it.
+    """Fill `distinct` with the distinct values, and `numbers` with each row's index among them.
 
     For the column [7, 3, 7], `distinct` gets [7, 3] and `numbers` gets [0, 1, 0]. Returns the
     number of distinct values, or 0 if they do not fit in `distinct`.

@@ -18,7 +18,7 @@ from mlcore.arrays import as_floats
 from mlcore.compiling import helper, kernel
 from mlcore.errors import InputError
 from mlcore.threads import BRIEF_VALUES, share_out
-from mlcore.tree.distinct import FEW_VALUES, N_BUCKETS, number_distinct
+from mlcore.tree.distinct import FEW_VALUES, N_BUCKETS, find_distinct
 from mlcore.tree.sorting import bit_length
 from mlcore.tree.two_values import pack_flags
 
@@ -55,11 +55,12 @@ class RankedTable(NamedTuple):
     words: np.ndarray  # (n_rows, n_words) uint32
     fields: np.ndarray  # (n_features,) FIELD
     row_of_rank: np.ndarray  # (n_features, n): for each rank below n, one row with that rank
-    # The next two come from PackedFlags. Each row of `words` starts with a copy of `flag_words`.
-    flag_words: np.ndarray
-    flag_mask: np.ndarray
-    # (n_features + 1,) where each column's ranks start in a tree's category order. A number
-    # column takes no room there; a category column takes a place for each code and for MISSING.
+    # The next two have one bit per column. Each row of `words` starts with a copy of `flag_words`.
+    flag_words: np.ndarray  # uint64, row by row: set where a flag has its higher value
+    flag_mask: np.ndarray  # uint64: set where the column is a flag
+    # (n_features + 1,) where each column starts in `category_order`, the array of the ranks that a
+    # tree gives to the categories. A column of numbers takes no room in that array. A category
+    # column takes a place for each code and one for MISSING.
     category_start: np.ndarray
 
 
@@ -185,7 +186,7 @@ def _rank_long_column(column: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the column's ranks. If its distinct values are few, only they are sorted."""
     buckets = np.empty(N_BUCKETS, np.int32)
     distinct = np.empty(FEW_VALUES)
-    n_distinct = number_distinct(column, buckets, distinct, out)
+    n_distinct = find_distinct(column, buckets, distinct, out)
     has_few_values = n_distinct > 0  # 0 means that they did not fit in `distinct`
     if has_few_values:
         ranks_of_distinct = _rank_by_sorting(distinct[None, :n_distinct])
@@ -197,7 +198,7 @@ def _rank_long_column(column: np.ndarray, out: np.ndarray) -> None:
 
 
 def _rank_by_sorting(columns: np.ndarray) -> np.ndarray:
-    """(n_columns, n_rows): the ranks of `columns`, an array of numbers of that shape."""
+    """(n_columns, n_rows): the ranks within each of these columns of numbers."""
     ranks = np.empty(columns.shape, np.uint32)
     _rank_in_order(columns, columns.argsort(), ranks)
     return ranks
@@ -219,7 +220,7 @@ def _rank_in_order(columns: np.ndarray, order: np.ndarray, ranks: np.ndarray) ->
 
 
 def _rank_codes(columns: np.ndarray, n_codes: np.ndarray) -> np.ndarray:
-    """(n_columns, n_rows): the ranks of `columns`, an array of category codes of that shape."""
+    """(n_columns, n_rows): the ranks within each of these columns of category codes."""
     is_invalid = (columns < 0) | (columns >= n_codes[:, None])
     if is_invalid.any():
         first_invalid = is_invalid.any(axis=1).argmax()

@@ -20,6 +20,7 @@ from mlcore.tree.options import TreeOptions
 from mlcore.tree.workspace import Entries
 
 NOT_A_CUT = -1
+NO_SCORE_BITS = -1  # lower than the bits of any valid score
 ROUNDING = 1e-12  # the relative change in a score that summing in another order may cause
 
 
@@ -35,7 +36,7 @@ def best_cut(
     # No cut's score depends on another's, so the CPU computes several at once. The compiler will
     # vectorise a maximum only of integers, so scores are compared by their bits: for floats from 0
     # up, that gives the same order.
-    best_bits = NOT_A_CUT
+    best_bits = NO_SCORE_BITS
     for i in range(n_entries - 1):
         left_weight = entries.left_weight[i]
         left_amount = entries.left_amount[i]
@@ -58,13 +59,13 @@ def best_cut(
         rank_rises = entries.rank[i] < entries.rank[i + 1]
         # `score >= 0` keeps out NaN and negative scores, whose bits would not compare rightly.
         is_cut = rank_rises & (score >= 0)
-        bits = np.float64(score).view(np.int64) if is_cut else NOT_A_CUT
+        bits = np.float64(score).view(np.int64) if is_cut else NO_SCORE_BITS
         entries.score_bits[i] = bits
         best_bits = max(best_bits, bits)
 
     best_score = np.int64(best_bits).view(np.float64)
     lowest_tie = lowest_equal(best_score, options)
-    if best_bits == NOT_A_CUT or lowest_tie <= to_beat:
+    if best_bits == NO_SCORE_BITS or lowest_tie <= to_beat:
         return NOT_A_CUT, to_beat
 
     # Find the first entry that ties with the best. A `break` would keep this loop from vectorising.
@@ -90,7 +91,7 @@ def cut_score(
 def lowest_equal(score: float, options: TreeOptions) -> float:
     """The lowest score that counts as equal to this one.
 
-    Where a weight stands for that many copies of a row, scores that differ only by rounding are
-    equal.
+    With `weights_as_repeats`, a row of weight 2 must give the same tree as two copies of the row.
+    Their sums may round differently, so scores that differ only by rounding count as equal.
     """
     return score * (1 - ROUNDING) if options.weights_as_repeats else score
