@@ -115,7 +115,7 @@ def test_the_bounds_never_lose_the_best_cut(
     row_weights = counts.astype(float)
     if n_classes:
         row_weights *= np.array(class_weight)[y]
-    for rows, cut in branches_with_rows(nodes, X, sample):
+    for rows, cut in branches_with_rows(nodes, X, sample):  # `cut`: whether each row goes right
         weights = row_weights[rows]
         amounts = amounts_of(y[rows], weights, n_classes)
         best = best_score(X[rows], amounts, weights)

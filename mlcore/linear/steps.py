@@ -56,7 +56,8 @@ def run_epoch(
     for position in range(n_rows):
         row = order[position]
         coming_row = order[min(position + ROWS_AHEAD, n_rows - 1)]
-        # A row may start in the middle of a cache line, so this loop runs past the row's end.
+        # A row that starts partway through a cache line can spill into one more. The range of `j`
+        # is extended past the row's end to fetch that line too.
         for j in range(0, n_features + VALUES_PER_CACHE_LINE - 1, VALUES_PER_CACHE_LINE):
             prefetch(X[coming_row], j)
         prefetch(y, coming_row)

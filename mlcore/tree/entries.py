@@ -1,8 +1,9 @@
 """Moving a node's rows from the right child to the left, in order of rank.
 
-After each step, an *entry* records the sums of the rows on the left. A *slot* is one of the node's
-classes, and a child's *squares* are the sum of its slots' squared weights. In regression, an
-*amount* is the weighted target. In a node of two classes, it is the weight in slot 1.
+- An *entry* records the sums of the rows on the left, after a row or a bin of rows has moved.
+- A *slot* is the number that a class has within the node, from 0.
+- A child's *squares* are its weight in each slot, squared and then added up.
+- An *amount* is the weighted target in regression, and the weight in slot 1 with two classes.
 """
 
 import numpy as np
@@ -53,8 +54,8 @@ def entries_from_keys(
             entries.left_squares[at] = left_squares
             entries.right_squares[at] = right_squares
         elif by_rank:
-            # A new rank starts a new sum. Multiplying by `is_tie`, which is 0 or 1, stands in for
-            # an `if`, which the CPU would often guess wrong.
+            # At a new rank, `of_lower_ranks` becomes `amount` and `of_this_rank` restarts from 0.
+            # This uses a factor of 0 or 1, because the CPU would often mispredict an `if`.
             is_tie = np.float64(rank == previous_rank)
             of_lower_ranks = is_tie * of_lower_ranks + (1 - is_tie) * amount
             of_this_rank = is_tie * of_this_rank + members.amount[place]

@@ -32,10 +32,10 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
         return 0
 
     # Radix sort, with digits of equal width. Each pass keeps a count for every possible value of a
-    # digit, so the width is limited to give about as many counts as there are keys, or fewer.
+    # digit. To avoid having far more counts than keys, a digit has no more bits than `n_keys` has.
     rank_bits = bit_length(span - 1)
-    n_keys_bits = bit_length(n_keys | 1)  # `| 1` makes the result at least 1
-    widest_digit = min(n_keys_bits, MAX_DIGIT_BITS)
+    bits_in_n_keys = bit_length(n_keys | 1)  # `| 1` makes the result at least 1
+    widest_digit = min(bits_in_n_keys, MAX_DIGIT_BITS)
     n_passes = (rank_bits + widest_digit - 1) // widest_digit  # rounded up
     digit_bits = (rank_bits + n_passes - 1) // n_passes  # rounded up
     # The two buffers take turns as source and target.

@@ -14,7 +14,7 @@ def threshold_of(split: NodeSplit, rows: np.ndarray, n_left: int, table: RankedT
     The node's `rows` are partitioned already: the first `n_left` are the left child's.
     """
     cut = split.cut
-    # An infinite threshold parts missing values from all others.
+    # An infinite threshold separates missing values from all others.
     if cut.below == split.missing_rank:
         return -np.inf
     if cut.above == split.missing_rank:
@@ -22,8 +22,8 @@ def threshold_of(split: NodeSplit, rows: np.ndarray, n_left: int, table: RankedT
     if is_category(table, split.feature):
         return (cut.below + cut.above) / 2
 
-    # The threshold needs a row of each of the cut's two ranks. `row_of_rank` has such rows only for
-    # the ranks below `n_listed_ranks`. For a higher rank, search the node's rows.
+    # To read the value that a rank stands for, we need a row with that rank. `row_of_rank` lists
+    # one for only the first `n_listed_ranks` ranks. For a higher rank, search the node's rows.
     n_listed_ranks = table.row_of_rank.shape[1]
     if cut.above < n_listed_ranks:
         return np.nan  # left to `look_up_thresholds`

@@ -31,7 +31,10 @@ RUN_METHODS = ("log_scalar", "add_artifact", "open_resource")
 
 
 def as_keys(names):
-    """Return the names as a dict's keys: the comparison lets a dict grow, but not a list."""
+    """Return the names as a dict's keys, so that a later release may add names.
+
+    The comparison with an earlier release accepts new keys in a dict, but no change to a list.
+    """
     return dict.fromkeys(names, True)
 
 
