@@ -1,6 +1,6 @@
-"""A slow twin of scikit-learn's criteria and limits, straight from their definitions.
+"""A slow reference tree, with scikit-learn's criteria and growth limits coded from the definitions.
 
-It grows a tree on all rows and features. `Y` has a column for each output.
+The tree is grown on all rows and features. `Y` has a column for each output.
 """
 
 from dataclasses import dataclass, field

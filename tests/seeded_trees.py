@@ -1,4 +1,4 @@
-"""Forests on every kind of column.
+"""Seeded forests on a table with every kind of column, for comparing results between releases.
 
 To record a release's results, run `python tests/seeded_trees.py` with that release's `mlcore`.
 It prints each case's results as JSON.
@@ -58,7 +58,7 @@ def kinds_of_column(n_rows, random):
 def make_table(n_rows, random):
     """A table, and a noisy target that depends on all its columns but the last."""
     X = pd.DataFrame(kinds_of_column(n_rows, random))
-    # This gives six categories. One is twice as common as the others, as 5**2 % 11 == 6**2 % 11.
+    # The numbers 0 to 6 give six categories: 5 and 6 give the same one, so it is twice as common.
     X["text"] = random.randint(7, size=n_rows) ** 2 % 11
 
     percentiles = X.rank(pct=True).fillna(1).to_numpy()

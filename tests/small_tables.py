@@ -40,7 +40,7 @@ def load_text(content, target="y", **keys):
 
 
 def features_of_column(cells, sep=",", **keys):
-    """Load a column `x` that holds these cells. Return a list of values per resulting feature."""
+    """Load a column `x` that holds these cells. Return the values of each feature made from it."""
     rows = [f'"{cell}"{sep}{row % 2}\n' for row, cell in enumerate(cells)]
     data = load_text(f"x{sep}y\n" + "".join(rows), features=["x"], **keys)
     return data.X.T.tolist()
@@ -52,7 +52,7 @@ def run_least_squares(name, target, **keys):
 
 
 def predictions(cli, path, words=""):
-    """The last run's prediction for each row of a file."""
+    """The last run's prediction for each row of a file. `words` are added to the command line."""
     done = cli(f"predict last {path} {words} --json")
     assert done.status == 0, done.err
     return [row["prediction"] for row in done.json]

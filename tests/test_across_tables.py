@@ -114,7 +114,7 @@ def test_a_method_that_loses_everywhere_is_behind_both_others(c_is_far_worse):
 
 def test_a_pair_is_judged_by_its_corrected_p():
     losses = always_in_order(7).astype(float)
-    losses[0] = [1.1, 1.0, 0.9]  # so each pair's smallest gap goes the other way
+    losses[0] = [1.1, 1.0, 0.9]  # this table reverses the order, with the smallest gaps of all
     tests = compare_methods(losses, METHODS)
     for pair in tests.pairs:
         # Of the 128 ways to sign seven ranks, four are at least this extreme: two in each tail.
@@ -189,7 +189,7 @@ def test_the_diagram_joins_all_methods_on_too_few_tables(bars_in_diagram):
 
 
 def test_the_diagram_joins_all_methods_if_only_nemenyis_test_finds_a_difference(bars_in_diagram):
-    # Method a is first and h is last on all tables but one. The six others take turns.
+    # Method a is first and h is last on all tables but one. The six others alternate their order.
     losses = np.array(
         [
             [1, 2, 3, 4, 5, 6, 7, 8],

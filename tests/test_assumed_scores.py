@@ -22,7 +22,7 @@ LOOP = """
 
 
 def write_trial(run_id, result=None, curves=None, n=None, info=None):
-    """Record a trial of a sweep over `n`. Its seed is its id, and by default so is its `n`."""
+    """Record a trial of a sweep over `n`. The run id is the seed, and the default for `n`."""
     sweep = {"id": "s", "trial": "", "keys": [], "parameters": {"n": n or run_id}}
     write_run(run_id, config={"seed": run_id}, result=result, info=info, meta={"sweep": sweep})
     write_curves(run_id, **(curves or {}))
@@ -50,7 +50,7 @@ def test_higher_is_assumed_better_for_a_bare_result_and_that_is_said():
     assert "higher is better, though nothing says so; --metric result:asc turns it round" in text
 
 
-def test_a_stated_direction_is_no_assumption():
+def test_a_stated_direction_is_followed_and_not_reported_as_assumed():
     write_trial(1, result=0.2)
     write_trial(2, result=0.7)
     _, order, text = ranked("result:asc")
@@ -180,7 +180,7 @@ def test_the_interval_of_a_lead_has_the_sign_of_the_lead(metric, best_n):
     assert "10 in result (95% interval 7 to 13)" in text
 
 
-def test_it_is_said_that_a_winner_diverged_after_its_best_step():
+def test_the_conclusion_notes_a_winner_that_diverged_after_its_best_step():
     write_trial(1, curves={"loss": [1, NAN]})
     write_trial(2, curves={"loss": [2, 2]})
     _, order, text = ranked("loss:min")
@@ -259,7 +259,7 @@ def test_a_sweep_says_which_trials_diverged(cli):
     assert "Diverged: result is NaN or infinite in run 1" in done.out
 
 
-def test_a_sweep_file_can_set_the_metric_and_a_nested_list_brings_a_hint(cli):
+def test_a_sweep_file_can_set_the_metric_and_is_warned_that_a_nested_list_is_not_swept(cli):
     write_training("return {'a': n, 'b': -n}", opt={"name": "sgd", "lr": 1})
     text = "experiment: train.py\nmetric: b\nparameters: {n: [1, 2], opt: {name: [sgd, adam]}}"
     write("sweep.yaml", text)

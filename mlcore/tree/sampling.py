@@ -18,8 +18,9 @@ class Strata(NamedTuple):
 
     A balanced forest has a group for each class. Otherwise all rows are in one group.
 
-    A draw from group g is a random point between bounds[g] and bounds[g + 1]. That interval is
-    divided into a stretch for each row, whose length is in proportion to the row's weight.
+    For drawing, the interval from bounds[g] to bounds[g + 1] is divided into one *stretch* for each
+    row of group g, with a length in proportion to the row's weight. A draw picks a random point in
+    the interval, and takes the row whose stretch holds that point.
     """
 
     rows: np.ndarray
@@ -132,9 +133,10 @@ def draw_sample(strata: Strata, seed: int, state: np.ndarray, counts: np.ndarray
         for _ in range(strata.draws):
             offset = _random_share(state) * size
             place = first + int(offset)
-            if has_weights:  # go on to the row whose stretch holds the point
+            if has_weights:  # search forward for the row whose stretch holds the point
                 point = first + offset
-                place = min(strata.row_at[place], last)
+                search_start = strata.row_at[place]
+                place = min(search_start, last)
                 while strata.ends[place] <= point and place < last:
                     place += 1
             row = strata.rows[np.uint64(place)]

@@ -27,7 +27,7 @@ class PackedFlags(NamedTuple):
 
 
 def pack_flags(values: np.ndarray, is_number: np.ndarray) -> PackedFlags:
-    """The flags among the columns that hold numbers. If they are few, none counts as a flag."""
+    """Pack the numeric columns that are flags. With too few flags, the result is empty."""
     n_rows, n_features = values.shape
     fewest_flags = max(MIN_FLAGS, MIN_SHARE * n_features)
     if n_features < fewest_flags:
@@ -93,7 +93,8 @@ def _compare_rows(
             is_other = value != values[0, feature]
             is_second[row, feature] = is_other
             is_new = is_other & (value != second[feature])
-            n_new_values += is_new & ~has_third[feature]
+            may_be_flag = ~has_third[feature]
+            n_new_values += is_new & may_be_flag
         if n_new_values == 0:  # as in nearly every row
             continue
 

@@ -26,21 +26,21 @@ LISTED_ROW_BYTES = 16  # the size of a row's record, which the CPU can then copy
 TASK = np.dtype(
     [("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8"), ("parent_feature", "i8")]
 )
-# A split on a numeric feature, with the ranks on either side of it.
+# A node's split on a numeric feature, with the ranks just below and just above the cut.
 NUMBER_CUT = np.dtype([("node", "u4"), ("below", "u4"), ("above", "u4")])
 
 
 class Members(NamedTuple):
-    """The members of the node being split.
+    """The rows of the node being split, which are called its *members*.
 
-    The first members are the node's distinct rows. Any later ones each stand for several rows.
+    The node's distinct rows come first. Each member after them is a merger of several rows.
     """
 
     slot: np.ndarray
     weight: np.ndarray
     amount: np.ndarray
     square: np.ndarray  # in regression, the weighted squared target
-    total: np.ndarray  # weight by slot
+    total: np.ndarray  # (n_classes,): the node's total weight in each slot
 
 
 class Classes(NamedTuple):
@@ -63,7 +63,7 @@ class Entries(NamedTuple):
     left_squares: np.ndarray  # used with more slots: the sum of the slots' squared weights
     right_squares: np.ndarray
     score_bits: np.ndarray  # each cut's score, viewed as an integer
-    left: np.ndarray  # weight by slot, so far
+    left: np.ndarray  # (n_classes,): each slot's weight in the entries written so far
 
 
 class Scratch(NamedTuple):
@@ -71,7 +71,7 @@ class Scratch(NamedTuple):
 
     cells: np.ndarray  # of a histogram
     cell_of_member: np.ndarray
-    bins: np.ndarray  # four rows, named by the constants at the top of `bounds`
+    bins: np.ndarray  # (4, n): the module `bounds` has a constant for each of the four rows
     keys: np.ndarray  # (2, n): sorting copies them from one row to the other
     tallies: np.ndarray  # in `sorting`, each digit's count; in `bounds`, whether each bin is kept
 
@@ -80,11 +80,11 @@ class Search(NamedTuple):
     """The buffers for finding one node's split."""
 
     features: np.ndarray  # every feature's index, with the features drawn so far at the front
-    # (n_features,): the `stop` of the last node in which each feature was constant. A later node
-    # that starts before that `stop` descends from that node, so the feature is constant in it too.
+    # (n_features,): for each feature, the `stop` (see TASK) of the last node where it was constant.
+    # A later node with a `start` below this value is a descendant, so the feature stays constant.
     constant_until: np.ndarray
     members: Members
-    ranks: np.ndarray  # (2, n): the ranks in the feature being tried, and in the best one so far
+    ranks: np.ndarray  # (2, n): the rows' ranks in the current feature, and in the best so far
     entries: Entries
     scratch: Scratch
 
