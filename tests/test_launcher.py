@@ -18,10 +18,10 @@ QUICK = "boston_regression with pictures=False"
 
 class TestOptions:
     @pytest.fixture(autouse=True)
-    def store_in_the_environment(self, empty_folder, monkeypatch):
+    def store_named_by_the_environment(self, empty_folder, monkeypatch):
         monkeypatch.setenv("EXPERIMENTS_RUNS", "env")
 
-    def test_options_set_the_store_and_the_runs_id_name_and_comment(self, cli):
+    def test_options_set_the_id_name_comment_and_store_of_a_run(self, cli):
         # -F is the store, -c the comment, -n the name, and -b the seconds between heartbeats.
         assert cli(f"{QUICK} -F flag -c hello -n other --id 7 -b 0").status == 0
         record = read_json("flag/7/run.json")
@@ -177,7 +177,7 @@ def test_progress_shows_on_a_terminal_and_stays_out_of_the_record(spawn_warm):
 
 @pytest.mark.parametrize("command", ["--help", "list"])
 def test_quick_commands_import_nothing_heavy(spawn, command):
-    run("boston_regression")
+    run("boston_regression")  # so that `list` has a run to show
     done = finish(spawn(f"-X importtime -m experiments {command}"))
     assert done.status == 0
     # Each line is like "import time:  310 |  2150 |   json".

@@ -143,9 +143,9 @@ def test_slow_divergence_is_not_returned_as_a_result(data):
 
 
 def test_the_exact_losses_do_not_depend_on_what_was_compiled_before(spawn, tmp_path):
-    def run_with_empty_cache(when):
-        env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / when)}
-        return finish(spawn("-c", PRINT_LOSSES, when, env=env))
+    def run_with_empty_cache(compile_order):
+        env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / compile_order)}
+        return finish(spawn("-c", PRINT_LOSSES, compile_order, env=env))
 
     first = run_with_empty_cache("first")
     after = run_with_empty_cache("after")

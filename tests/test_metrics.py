@@ -120,7 +120,7 @@ def test_g_mean_counts_a_class_of_one_row():
     assert scores["g_mean"] == pytest.approx(stats.gmean(recalls))
 
 
-def test_g_mean_is_zero_if_a_class_is_never_found():
+def test_g_mean_is_zero_if_a_class_has_zero_recall():
     actual = np.array([0, 0, 0, 1, 2, 2])
     predicted = [0, 0, 0, 0, 2, 2]
     scores = metrics.classification_scores(actual, one_hot(predicted, n_classes=3))

@@ -64,7 +64,7 @@ def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
     assert mongod.db.runs.count_documents({}) == 4  # one run, two trials and the rerun
 
 
-def test_a_run_gets_a_free_id_in_mongodb_and_each_store_notes_the_id_in_the_other(cli, mongod):
+def test_a_run_gets_a_free_id_in_mongodb_and_its_two_copies_record_each_others_id(cli, mongod):
     others = [{"_id": 1, "owner": "someone"}, {"_id": 2}, {"_id": "text"}]
     mongod.db.runs.insert_many(others)
     mongod.db.metrics.insert_one({"run_id": 3, "name": "left by a deleted run"})

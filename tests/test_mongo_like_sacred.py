@@ -69,6 +69,7 @@ def test_push_takes_stock_folders_and_skips_damaged_ones(cli, mongod):
     for _ in range(3):
         record_with_stock_sacred(FileStorageObserver("runs"))
     Path("runs/2/config.json").write_text("{")
+    # Run 3 stays readable, but lists a file outside the store as an artifact.
     Path("secret").write_text("not in the store")
     edit_json("runs/3/run.json", lambda record: record["artifacts"].append("../../secret"))
 
