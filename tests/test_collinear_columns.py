@@ -50,7 +50,7 @@ def test_a_full_set_of_dummies_is_named(l2):
     assert "south follows exactly from north" in warning["message"]
 
 
-def test_in_classification_too_the_warning_names_a_total_and_only_its_parts():
+def test_in_classification_the_warning_names_a_total_and_its_parts_but_no_other_column():
     frame = numbers()
     frame["total"] = 1e6 + frame.a + 50 * frame.c
     frame["y"] = frame.y > 0
@@ -85,7 +85,7 @@ def test_the_categories_of_one_column_are_not_collinear_with_each_other():
     assert warnings_on(towns(30), drop="region") == []
 
 
-def test_nearly_as_many_columns_as_rows_are_not_collinear_by_chance():
+def test_random_columns_get_no_warning_even_if_there_are_nearly_as_many_as_rows():
     for seed in range(5):
         values = np.random.default_rng(seed).normal(size=(200, 199))
         frame = pd.DataFrame(values).add_prefix("x").rename(columns={"x0": "y"})

@@ -76,7 +76,7 @@ def test_a_curve_that_diverges_has_a_min_and_max_but_no_last_value(bad, name, va
     assert record.score(Score(name)) == value
 
 
-def test_the_step_is_chosen_among_those_that_both_curves_have():
+def test_a_score_of_two_curves_uses_only_the_steps_that_both_have():
     record = record_with(valid=[5, 1, 3, 4, 2], test={0: 10, 2: 20, 4: 30})
     # Of the steps 0, 2 and 4, `valid` is least at step 4.
     assert record.score(Score("test@valid:min")) == 30

@@ -1,4 +1,4 @@
-"""What a bundle of a user's program holds, what it must not, and what `verify` may open."""
+"""What `export` packs of a user's program, what it leaves out, and what `verify` may open."""
 
 import os
 import shutil
@@ -234,7 +234,7 @@ def test_secrets_in_artifacts_settings_and_the_command_are_left_out(cli):
     exported = cli("export --json").json
     assert names(exported["data"]) == ["plain.yaml"]
     assert exported["artifacts"] == []
-    assert b"in-the-" not in packed_bytes()  # the start of both the password and the token
+    assert b"in-the-" not in packed_bytes()  # matches both in-the-settings and in-the-command
     # The record lacks the token too, so `rerun` says how to give the command again.
     assert "rerun 1 -- COMMAND" in cli("rerun 1 --trust").err
 
@@ -243,15 +243,15 @@ def test_a_password_in_a_list_is_found():
     assert keys_with_passwords({"dbs": [{"password": "x"}], "names": ["password"]}) == ["dbs"]
 
 
-def test_a_run_that_fails_at_import_is_given_no_false_causes(cli, monkeypatch):
+def test_verify_does_not_blame_the_code_when_a_rerun_fails_before_an_import(cli, monkeypatch):
     write("model.py", "")
     write_training("return n", head="os.environ['NEEDED']\nimport model")
     with monkeypatch.context() as authors_shell:
         authors_shell.setenv("NEEDED", "1")
         run_command(cli, "train.py")
     cli("export")
-    # Without NEEDED, the script fails before it imports `model`. The missing import must not be
-    # reported as a change in the code.
+    # Without NEEDED, the script fails before it imports `model`. That `model` was never imported
+    # must not be reported as a change in the code.
     found = verification(cli, "--trust")
     assert found["verdict"] == "FAILED"
     assert found["causes"] == []

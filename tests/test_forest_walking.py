@@ -14,9 +14,9 @@ N_NEW_ROWS = 300
 
 
 def put_on_thresholds(rows, forest):
-    """Give each row one branch's threshold as a value, until the rows or the branches run out.
+    """Pair each row with a branch, and put the row exactly on that branch's threshold.
 
-    A value that equals the threshold goes left.
+    Such a row checks that a value equal to the threshold goes left.
     """
     nodes = forest.nodes
     is_branch = nodes["feature"] >= 0  # a leaf's feature is negative

@@ -217,7 +217,7 @@ def test_sacreds_arguments_work_by_position(tmp_path):
     assert record["experiment"]["repositories"] == []
 
 
-def test_resolving_another_config_leaves_the_running_one_alone():
+def test_calling_configure_during_a_run_leaves_the_runs_config_alone():
     ex = made_in_a_notebook("cell", interactive=True, rules={"n": whole(low=1)})
     ex.add_config(n=1)
 

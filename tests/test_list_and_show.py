@@ -74,7 +74,7 @@ def test_a_damaged_run_is_named_and_skipped(cli, runs):
     assert cli("report").status == 0
 
 
-def test_a_stock_run_with_numpy_values_opens_in_every_reader(cli, runs):
+def test_list_show_report_and_compare_read_a_stock_sacred_run_with_numpy_values(cli, runs):
     # This makes run 5, named "stock", with the result 0.75 and the config key `depth`.
     record_with_stock_sacred(FileStorageObserver("runs"))
     assert "0.7500" in cli("list stock").out

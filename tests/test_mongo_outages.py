@@ -62,7 +62,7 @@ def test_after_an_outage_mid_run_the_advised_command_completes_the_copy(
     assert done.status == 0
     assert done.err.count("warning") == 1
 
-    # Kill the process first: server.kill() closes the client, which waits on a frozen server.
+    # server.kill() closes the client, which would wait for a frozen mongod, so kill mongod first.
     server.process.kill()
     server.kill()
     server.start()
@@ -116,7 +116,9 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
     assert dump(mongod.db) == completed
 
 
-def test_push_and_a_live_copy_both_survive_a_change_of_primary(cli, own_mongod, monkeypatch):
+def test_uploads_by_push_and_during_a_run_survive_a_change_of_primary_server(
+    cli, own_mongod, monkeypatch
+):
     # After each refusal, pymongo waits this long before it looks at the server again.
     monkeypatch.setattr("pymongo.common.MIN_HEARTBEAT_INTERVAL", 0.05)
     server = own_mongod("--setParameter", "enableTestCommands=1")

@@ -134,9 +134,9 @@ def test_a_word_in_a_column_of_numbers_is_refused(cli, churn_forest):
     "content",
     [
         pytest.param((TABLES / "one_col_new.csv").read_text(), id="one_col_new.csv"),
-        pytest.param("x\n1\n\n2\n\n", id="in one column, an inner blank line is a row"),
+        pytest.param("x\n1\n\n2\n\n", id="with one column, an inner blank line is a row"),
         pytest.param(
-            "x,z\n1,a\n\n,\n2,b\n", id="in two columns, a comma is a row and a blank is not"
+            "x,z\n1,a\n\n,\n2,b\n", id="with two columns, ',' is a row but a blank line is not"
         ),
     ],
 )
@@ -159,7 +159,7 @@ def test_a_headerless_table_may_come_with_or_without_its_target(cli, customers):
     assert (with_target.prediction == customers.churn).mean() > 0.97
 
 
-def test_the_hr_model_knows_its_columns_by_their_other_names(cli):
+def test_the_hr_model_accepts_department_as_a_name_for_its_sales_column(cli):
     run("hr_forest", "best", n_folds=2, n_trees=10)
     hr = pd.read_csv(FOLDER / "hr.csv").rename(columns={"sales": "Department"})
     rows = predict(cli, hr).rows
