@@ -67,7 +67,7 @@ def test_more_features_than_rows_get_the_minimum_norm():
     assert least_squares(X, FIVE_Y).coefficients == pytest.approx(expected)
 
 
-def test_columns_of_very_different_scale_beside_collinear_ones():
+def test_coefficients_are_recovered_despite_collinear_columns_and_very_different_scales():
     random = np.random.default_rng(0)
     plain = random.normal(size=500)
     tiny = random.normal(size=500) * 1e-9
@@ -117,7 +117,7 @@ def test_collinear_and_constant_columns_have_no_standard_error(data):
         ([[1, 2], [3, 4]], "one feature"),
     ],
 )
-def test_ratio_refuses_an_x_of_zero_and_several_features(X, cause):
+def test_ratio_refuses_a_zero_in_x_or_more_than_one_feature(X, cause):
     start = LinearModel(np.ones(1), intercept=0.0)
     with pytest.raises(InputError, match=cause):
         ratio(X, [1, 2], start)
@@ -137,6 +137,7 @@ def test_ridge_equals_scikit_learns_on_standardised_features(n_rows, n_features,
 
     new_rows = X * 1.1
     expected = peer.predict(new_rows)
-    # The first column was constant in training, so changing it must make no difference.
+    # The first column was constant in training, so its value must make no difference:
+    # the peer was given 0.11 there, and our model gets 0.1.
     new_rows[:, 0] -= 0.01
     assert ours.predict(new_rows) == pytest.approx(expected)

@@ -43,7 +43,7 @@ def damaged(name):
         pytest.param(bytes(9), id="NUL bytes"),
     ],
 )
-def test_the_run_is_shown_with_what_else_it_has(cli, name, content):
+def test_show_still_gives_the_result_and_config_of_a_damaged_run(cli, name, content):
     write_run(1, config={"seed": 7}, result=0.5)
     Path("runs/1", name).write_bytes(content)
     shown = cli("show 1 --json").json

@@ -31,7 +31,7 @@ UNSORTED_AS_TEXT = ["02", "010"]
 
 
 def search_for(scoring, **parameters):
-    """A search whose choice depends on the class that is scored."""
+    """A grid search whose winner depends on which class `scoring` takes as positive."""
     grid = {"strategy": ["stratified", "most_frequent", "uniform"]}
     return GridSearchCV(DummyClassifier(random_state=0, **parameters), grid, scoring=scoring, cv=2)
 
@@ -116,7 +116,7 @@ class PredictsCodes(NearestCentroid):
     [(PredictsCodes(), WORDS), (PredictsCodes(), [1, 2]), (LabelSpreading(), [-1, 1])],
     ids=["predicts codes for words", "predicts codes for numbers", "takes -1 for unlabelled"],
 )
-def test_a_classifier_that_silently_mistakes_labels_is_fitted_on_codes(estimator, labels):
+def test_a_classifier_that_silently_mishandles_labels_is_fitted_on_codes(estimator, labels):
     data = made_up_dataset(labels)
     codes = estimator.fit(data.X[TRAIN], data.y[TRAIN]).predict(data.X[TEST])
     assert predicted_labels(estimator, data) == [labels[code] for code in codes]
@@ -135,7 +135,7 @@ def test_a_parameter_can_name_a_class_by_its_code_if_the_labels_are_words():
     assert set(predicted_labels(constant, made_up_dataset(WORDS))) == {"yes"}
 
 
-def test_a_number_is_not_taken_for_a_code_if_a_label_spells_that_number():
+def test_a_number_is_not_taken_for_a_code_if_a_text_label_has_that_numeric_value():
     # Taken for a code, 1 would mean "02", though the user must have meant "01".
     with pytest.raises(ValueError, match="constant"):
         our_fit(DummyClassifier(strategy="constant", constant=1), made_up_dataset(["01", "02"]))
@@ -167,7 +167,7 @@ def test_xgboost_is_fitted_on_codes(booster, labels):
     assert our_outputs(booster, data) == pytest.approx(direct_outputs(booster, data))
 
 
-def test_xgboost_is_not_lost_among_a_searchs_candidates(booster):
+def test_xgboost_can_win_a_search_if_the_labels_are_words(booster):
     pipeline = Pipeline([("model", DummyClassifier())])
     search = GridSearchCV(pipeline, {"model": [DummyClassifier(), booster]}, cv=2)
     # If the search were fitted on words, XGBoost would fail and the dummy would quietly win.
@@ -217,7 +217,7 @@ def test_one_versus_one_margins_give_sklearns_auc(wrap, n_classes):
     assert scores["roc_auc"] == pytest.approx(expected)
 
 
-def write_target(values):
+def write_table_with_target(values):
     x = np.random.default_rng(0).normal(size=len(values))
     pd.DataFrame({"x": x, "y": values}).to_csv("t.csv", index=False)
 
@@ -232,7 +232,7 @@ def write_target(values):
     ],
 )
 def test_a_classifier_with_a_continuous_target_is_refused(values):
-    write_target(values)
+    write_table_with_target(values)
     with pytest.raises(InputError, match="'y' is continuous.*Use a regressor"):
         run_estimator(DummyClassifier())
 
@@ -246,6 +246,6 @@ def test_a_classifier_with_a_continuous_target_is_refused(values):
     ],
 )
 def test_numbers_can_still_be_classes(values, task):
-    write_target(values)
+    write_table_with_target(values)
     done = run_estimator(DummyClassifier(), task=task, baselines=None)
     assert done.info["result_name"] == "accuracy"

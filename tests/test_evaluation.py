@@ -125,8 +125,9 @@ def test_an_unknown_positive_class_is_refused(two_classes):
 
 
 def test_a_positive_class_is_refused_in_regression(two_classes):
+    numeric_target = "noise"
     with pytest.raises(InputError, match="two classes"):
-        small_forest(two_classes, positive=1, target="noise")
+        small_forest(two_classes, positive=1, target=numeric_target)
 
 
 @pytest.mark.parametrize("metric", ["r2", "mse"])

@@ -92,7 +92,7 @@ def test_rows_that_are_ranked_but_not_trained_on_change_no_node(noisy):
     assert from_whole_table.nodes.tobytes() == from_subset.nodes.tobytes()
 
 
-def test_rows_never_out_of_bag_are_left_out_and_counted(noisy):
+def test_the_oob_score_omits_and_counts_the_rows_that_every_tree_drew(noisy):
     X, y = noisy
     # `training` and `model` have the same seed, so their single trees draw the same rows.
     training = two_class_training(X, y, n_trees=1)
