@@ -237,7 +237,7 @@ def test_the_out_of_bag_score_of_several_numeric_outputs_is_their_mean_r2():
     assert model.oob_prediction_.mean(axis=0) == pytest.approx(Y.mean(axis=0), rel=0.1)
 
 
-def test_the_out_of_bag_score_of_several_labels_needs_them_all_right():
+def test_the_out_of_bag_accuracy_counts_a_row_only_if_all_its_labels_are_correct():
     X, Y, weights = problem("gini", n_outputs=2, n_rows=150)
     Y = Y > 0
     model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, Y, weights)
@@ -250,7 +250,7 @@ def test_the_out_of_bag_score_of_several_labels_needs_them_all_right():
     "keys",
     [{"balanced": True}, {"voting": "hard"}, {"gini": "unweighted"}, {"class_weight": [1, 2]}],
 )
-def test_with_two_outputs_a_single_output_setting_is_refused_by_name(keys):
+def test_a_setting_that_cannot_handle_several_outputs_is_refused_by_name(keys):
     (name,) = keys
     with pytest.raises(InputError, match=name):
         RandomForestClassifier(**keys).fit(np.eye(2), np.eye(2))

@@ -128,7 +128,7 @@ def test_a_sweep_gives_the_same_results_even_if_its_worker_is_killed(
 def test_a_script_travels_with_its_modules_and_data(cli, on_dask):
     run_stock_example()
     source = Path("code/dataset.py").absolute()
-    # The module fails if a worker imports the original file, and not a copy that it was sent.
+    # A worker must import the copy that it was sent. If it imports the original, the module fails.
     copy_check = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
     source.write_text(source.read_text() + copy_check)
     found = swept(cli, f"code/train.py dataset.path=table.csv seed=7 {on_dask}")
@@ -242,7 +242,7 @@ def test_a_built_in_experiment_times_out_too(cli, on_dask):
     assert listed_ids(cli, "status=TIMEOUT") == [1]
 
 
-def test_what_a_trial_prints_and_writes_travels_in_little_memory(spawn, on_dask):
+def test_the_client_needs_little_memory_to_fetch_large_output_and_files(spawn, on_dask):
     body = """
         with open("model.bin", "wb") as model:
             for number in range(n):
@@ -325,7 +325,8 @@ def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
         await settle()
         timestamp = 0
         for worker in ("dead", "new"):  # Dask moves the task from the dead worker to a new one
-            arrival = {"task": trial.attempt.key, "ticket": worker, "at": worker}
+            ticket = worker  # each start of a task has its own ticket
+            arrival = {"task": trial.attempt.key, "ticket": ticket, "at": worker}
             note_arrival((timestamp, arrival))
             await settle()
         running.cancel()
@@ -336,9 +337,9 @@ def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
 
 
 def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn_warm, meeting):
-    folders = [meeting / name for name in ("killed", "closed", "frozen", "sound")]
+    folders = [meeting / name for name in ("killed", "closed", "frozen", "healthy")]
     address, _scheduler, workers = cluster(spawn_warm, folders)
-    killed, closed, frozen, _sound = workers
+    killed, closed, frozen, _healthy = workers
     gate = meeting / "gate"
     write_training(f"while not os.path.exists({str(gate)!r}): time.sleep(0.1)\nreturn n")
     client = spawn_warm(f"-m experiments sweep train.py n=1,2,3,4 --json --scheduler {address}")

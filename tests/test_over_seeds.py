@@ -17,7 +17,10 @@ REWARD = Score("reward")
 
 
 def write_seeds(**rewards_by_algo):
-    """Write a run for each reward, with its own `log` value. Each algo's seeds count from 0."""
+    """Write a run for each reward. Each algo's seeds count from 0.
+
+    Every run names a different log folder, in the config key `log`.
+    """
     run_id = 0
     for algo, rewards in rewards_by_algo.items():
         for seed, reward in enumerate(rewards):
@@ -209,7 +212,7 @@ def test_a_seed_is_left_out_of_every_setting_at_once():
     assert corrected_over_seeds(ranking).score == pytest.approx(2)
 
 
-def test_a_loss_that_explodes_but_stays_finite_is_tested():
+def test_huge_but_finite_losses_get_the_right_p_value():
     ours = welch_test([0.1, 0.2, 0.3], [1e200, 2e200, 4e200])
     # SciPy would overflow, so it gets both groups divided by 1e200: the first is then about zero.
     peer = stats.ttest_ind([0, 1e-9, 0], [1, 2, 4], equal_var=False)
