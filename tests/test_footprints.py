@@ -84,7 +84,7 @@ def test_a_file_that_the_run_wrote_outside_python_and_read_back_is_no_input(cli)
     assert run_command(cli, "train.py")["footprint"]["inputs"] == {}
 
 
-def test_a_file_that_the_run_read_and_then_changed_has_its_first_digest(cli):
+def test_an_input_that_the_run_changed_is_recorded_with_its_original_digest(cli):
     write("count.txt", "1")
     write_training("Path('count.txt').write_text(Path('count.txt').read_text() + '1')")
     inputs = run_command(cli, "train.py")["footprint"]["inputs"]
@@ -114,7 +114,7 @@ def test_a_rerun_of_a_directly_started_script_does_not_resume_from_its_checkpoin
     assert "result: was" in cli("rerun 1 --trust").out  # the rerun has drawn a new number
 
 
-def test_a_folder_that_the_run_made_is_not_in_its_reruns_way(cli):
+def test_a_rerun_can_make_the_same_folder_as_the_original_run(cli):
     write_training("os.makedirs('out/deep'); Path('out/deep/a').write_text(''); return n")
     run_command(cli, "train.py")
     assert cli("rerun 1 --trust").status == 0

@@ -41,7 +41,7 @@ def shared_run(tmp_path_factory):
 
 @pytest.fixture
 def repeated_run(shared_run):
-    """Run 1, of five folds repeated twice on the untidy table, copied into the test's folder."""
+    """A run on the untidy table, with two repeats of five folds, copied here as run 1."""
     done, folder = shared_run
     shutil.copytree(folder, ".", dirs_exist_ok=True)
     return done

@@ -80,7 +80,7 @@ def test_a_repeat_changes_nothing_in_the_reports_verdict(table):
         forest_on(n_trees=n_trees, seed=1)
         forest_on(n_trees=n_trees, seed=2)
     (before,) = sections()
-    forest_on(n_trees=9, seed=2, n_jobs=1)
+    forest_on(n_trees=9, seed=2, n_jobs=1)  # a repeat, since n_jobs is not part of a setting
     (after,) = sections()
     n_verdict_lines = 3  # a later line does change, because it names the repeat
     assert after.lines[:n_verdict_lines] == before.lines[:n_verdict_lines]
@@ -181,7 +181,7 @@ def write_script_run(run_id, path=None, md5=None, other_files=None, **config):
     named_inputs = {f"/project/{path}": md5} if path else {}
     all_inputs = named_inputs | (other_files or {})
     footprint = {"command": ["python"], "cwd": "/project", "inputs": all_inputs}
-    config = {"seed": run_id, "points": path, **config}
+    config = {"seed": run_id, "points": path, **config}  # "points" is an arbitrary key
     meta = {"inputs": named_inputs, "footprint": footprint}
     write_run(run_id, config=config, result=run_id, meta=meta)
 
@@ -211,7 +211,7 @@ def test_a_changed_resource_separates_runs_of_plain_sacred():
     assert pooled_runs() == [[[1]], [[2]]]
 
 
-def test_settings_and_seeds_may_read_files_of_their_own():
+def test_files_that_differ_by_setting_or_by_seed_do_not_split_a_ranking():
     write_script_run(1, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/1.txt": MD5_3})
     write_script_run(2, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/2.txt": MD5_4})
     write_script_run(3, lr=2, other_files={"/project/config.yaml": MD5_2})

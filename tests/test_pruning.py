@@ -109,7 +109,7 @@ def falling(steps, steps_per_epoch=10, offset=0):
 
 # Each curve is judged against earlier curves that were logged at steps 10, 20, 30 and 40.
 # A first point is never judged, so the bars are -2 at step 20, -3 at step 30 and -4 at step 40.
-# To be judged by them, a curve must also have logged 2, 3 and 4 points respectively.
+# A bar also needs enough logged points: 2 for the bar at step 20, 3 at step 30 and 4 at step 40.
 @pytest.mark.parametrize(
     ("curve", "pruned_at_point"),
     [
@@ -117,11 +117,11 @@ def falling(steps, steps_per_epoch=10, offset=0):
         (falling(range(100, 401, 100), steps_per_epoch=100), None),  # as good, in smaller batches
         (falling([11, 22, 31, 43], offset=1), 2),  # worse, and step 22 is past the first bar
         (falling([9, 19, 29, 39], offset=2), 3),  # worse, but step 19 is before the first bar
-        ([("a", 9), ("b", 9), ("c", 9)], 2),  # worse, and judged by its number of points alone
+        ([("a", 9), ("b", 9), ("c", 9)], 2),  # worse; with text as steps, only points are counted
         ([(10, math.nan), (20, -math.inf), (30, -9)], 2),  # no finite value by step 20
     ],
 )
-def test_a_curve_logged_at_other_steps_is_judged_but_never_early(curve, pruned_at_point):
+def test_a_bar_applies_only_once_a_curve_has_its_step_and_point_count(curve, pruned_at_point):
     rule = rule_from(5 * [falling([10, 20, 30, 40])])
     assert pruned_at(rule, curve) == pruned_at_point
 
@@ -209,13 +209,13 @@ BASE_ARGS = "linear_regression method=batch n_samples=50 epochs=10 --workers 1"
 SWEEP = f"{BASE_ARGS} lr={RATES} --metric train.loss"
 
 
-def pruned_values(found, key="lr"):
+def pruned_parameter_values(found, key="lr"):
     return [each["parameters"][key] for each in found["pruning"]["pruned"]]
 
 
 def test_all_seeds_of_a_setting_are_pruned_or_kept_together(cli):
     found = swept(cli, f"{SWEEP} seed=1,2 --prune")
-    assert pruned_values(found) == [0.0001, 0.0002]
+    assert pruned_parameter_values(found) == [0.0001, 0.0002]
     assert found["pruning"]["skipped"] == 2  # the second seed of each pruned setting
     assert len(records()) == 14  # 8 settings times 2 seeds, minus the 2 skipped
     seeds_per_kept_setting = [len(row["results"]) for row in found["ranking"]]
@@ -256,7 +256,7 @@ def test_a_pruned_script_leaves_no_process_behind(cli):
     """
     write_training(body)
     found = swept(cli, "train.py n=1,2,3,4,5,6 --metric loss --prune")
-    assert pruned_values(found, "n") == [6]
+    assert pruned_parameter_values(found, "n") == [6]
     wait_for(lambda: is_gone(child_of(run_id=6)), seconds=10)
 
 
@@ -266,14 +266,14 @@ def test_a_resumed_sweep_gives_the_same_verdicts(cli):
     cli("delete 3 8 --yes")  # a kept trial and a pruned trial
     resumed = swept(cli, f"{SWEEP} --prune")
     assert resumed["new"] == 2
-    assert pruned_values(resumed) == pruned_values(first)
+    assert pruned_parameter_values(resumed) == pruned_parameter_values(first)
 
 
 @pytest.mark.parametrize(
     "other_sweep",
     [
         SWEEP,
-        f"{SWEEP}:desc --prune",
+        f"{BASE_ARGS} lr={RATES} --metric train.loss:desc --prune",
         f"{BASE_ARGS} lr={RATES} --metric valid.loss --prune",
         f"{BASE_ARGS} lr=1e-5,2e-5,3e-5,4e-5,5e-5,0.0001,0.0002 --metric train.loss --prune",
     ],
@@ -292,7 +292,7 @@ def test_a_sweep_file_can_ask_for_pruning_and_an_isolated_trial_is_pruned_too(cl
     spec = {"experiment": "linear_regression", "metric": "train.loss", "prune": True}
     write("sweep.json", json.dumps(spec | {"parameters": parameters}))
     found = swept(cli, "sweep.json --timeout 200")  # a timeout gives each trial its own process
-    assert pruned_values(found) == [0.0001]
+    assert pruned_parameter_values(found) == [0.0001]
 
 
 def test_a_script_is_judged_on_its_validation_curve_and_not_its_test_curve(cli):
@@ -305,12 +305,14 @@ def test_a_script_is_judged_on_its_validation_curve_and_not_its_test_curve(cli):
     write_training(body)
     found = swept(cli, "train.py n=3,4,5,6,7,9,1 --metric test_acc@val_loss:min --prune")
     assert found["pruning"]["curve"] == "val_loss"
-    assert pruned_values(found, "n") == [9]  # by test_acc, n=1 would have been pruned
+    # By test_acc, n=1 would have been pruned.
+    assert pruned_parameter_values(found, "n") == [9]
 
 
 def test_without_a_metric_the_curve_whose_last_value_is_the_result_is_judged(cli):
     write_training("for step in range(4): _run.log_scalar('val_loss', n)\nreturn n")
-    assert pruned_values(swept(cli, "train.py n=3,4,5,6,7,9 --prune"), "n") == [9]
+    found = swept(cli, "train.py n=3,4,5,6,7,9 --prune")
+    assert pruned_parameter_values(found, "n") == [9]
 
 
 def test_the_corrected_score_says_that_pruned_settings_are_not_in_it():
@@ -349,7 +351,7 @@ def test_too_few_settings_to_prune_are_warned_of(cli):
 # TPE (Optuna's tree-structured Parzen estimator)
 
 
-def test_tpe_is_told_how_far_each_pruned_trial_came(cli, monkeypatch):
+def test_tpe_is_told_the_length_and_best_loss_of_each_pruned_curve(cli, monkeypatch):
     # The sweep is made to use this study, so that the test can see what Optuna was told.
     study = optuna.create_study()
     monkeypatch.setattr(optuna, "create_study", lambda sampler: study)
