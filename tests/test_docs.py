@@ -182,7 +182,7 @@ def follow_install_line(line, type_in):
     """Run only the line's last command, unless that is pytest, and return what it prints.
 
     The line installs the project and then uses it, in commands joined by &&. Installing is left
-    to CI. The last command makes the run that the README goes on to use.
+    to CI. The last command saves runs/1, which later examples in the README use.
     """
     assert is_run_by_ci(line)
     _, _, last_command = line.rpartition("&& .venv/bin/")
@@ -251,7 +251,7 @@ def test_shell_commands_appear_only_in_blocks_that_are_run(page):
     assert commands == []
 
 
-def test_the_options_named_in_passing_exist(cli, spawn):
+def test_the_options_named_in_the_prose_exist(cli, spawn):
     helps = {command: cli(command, "--help").out for command in COMMANDS}
     helps["benchmarks"] = finish(spawn("-m benchmarks --help", cwd=ROOT)).out
     helps["soak"] = finish(spawn("-m benchmarks.soak --help", cwd=ROOT)).out

@@ -111,7 +111,7 @@ def test_base_and_effects_add_up_to_the_prediction(model, class_edges):
     is_forest = isinstance(model, RandomForestClassifier | RandomForestRegressor)
     has_one_class = len(class_edges) == 0
     if has_one_class and not is_forest:
-        y = NUMBERS > 0  # only the forests are tried on a single class
+        y = NUMBERS > 0  # two classes instead, as the one-class case is only for the forests
     np.random.seed(0)
     model = clone(model).fit(FRAME, y)
 
@@ -185,9 +185,9 @@ HEADINGS = ["base", "effect_up", "effect_down", "effect_noise", "effect_town", "
 for_each_experiment = pytest.mark.parametrize("experiment", ["forest", "linear_model"])
 
 
-def run_and_explain(cli, experiment, target_and_keys):
+def run_and_explain(cli, experiment, extra_keys):
     """Run the experiment as run 1, and return that run's `predict --explain` for the table."""
-    assert cli(f"{experiment} with {KEYS} target={target_and_keys}").status == 0
+    assert cli(f"{experiment} with {KEYS} {extra_keys}").status == 0
     assert cli("predict 1 table.csv --explain -o out.csv").status == 0
     out = pd.read_csv("out.csv")
     from_base_onwards = out.loc[:, "base":]
@@ -210,17 +210,17 @@ def assert_python_and_json_give_the_same(cli, table, out):
 
 @for_each_experiment
 @pytest.mark.parametrize(
-    ("target_and_keys", "explained_column", "sign"),
+    ("extra_keys", "explained_column", "sign"),
     [
-        ("number", "prediction", 1),
-        ("two", "probability_yes", 1),
-        ("two positive=no", "probability_no", -1),  # each effect points the other way
+        ("target=number", "prediction", 1),
+        ("target=two", "probability_yes", 1),
+        ("target=two positive=no", "probability_no", -1),  # each effect points the other way
     ],
 )
 def test_predict_explains_by_the_tables_own_columns(
-    cli, table, experiment, target_and_keys, explained_column, sign
+    cli, table, experiment, extra_keys, explained_column, sign
 ):
-    out = run_and_explain(cli, experiment, target_and_keys)
+    out = run_and_explain(cli, experiment, extra_keys)
     assert_effects_add_up(out, out[explained_column])
     assert sign * out.effect_up.corr(out.up) > 0.7
     assert sign * out.effect_down.corr(out.down) < -0.7
@@ -230,8 +230,8 @@ def test_predict_explains_by_the_tables_own_columns(
 
 
 @for_each_experiment
-def test_of_three_classes_predict_explains_the_likeliest(cli, table, experiment):
-    out = run_and_explain(cli, experiment, "three")
+def test_predict_explains_the_likeliest_of_three_classes(cli, table, experiment):
+    out = run_and_explain(cli, experiment, "target=three")
     assert_effects_add_up(out, out.filter(like="probability").max(axis=1))
     assert_python_and_json_give_the_same(cli, table, out)
 

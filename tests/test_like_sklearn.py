@@ -1,4 +1,4 @@
-"""A scikit-learn program with one import changed."""
+"""Our estimators can replace scikit-learn's in a program by a change of import alone."""
 
 import numpy as np
 import pandas as pd
@@ -39,10 +39,10 @@ def probabilities(**keys):
     [
         ({"n_estimators": np.int64(7)}, {"n_trees": 7}),
         ({"max_features": None}, {"split_type": "all"}),
-        ({"max_features": 99}, {"split_type": 8}),  # X has 8 features and 300 rows
+        ({"max_features": 99}, {"split_type": 8}),  # X has only 8 features
         ({"max_features": 0.5}, {"split_type": 4}),
         ({"max_features": "log2"}, {"split_type": "log2"}),
-        ({"max_samples": 150}, {"sample_size": 0.5}),
+        ({"max_samples": 150}, {"sample_size": 0.5}),  # X has 300 rows
         ({"max_samples": 0.5}, {"sample_size": 0.5}),
         # Both say that a node needs at least 9 rows to be split.
         ({"min_samples_split": 9, "bootstrap": np.False_}, {"min_size": 8, "bootstrap": False}),
@@ -97,7 +97,7 @@ def scikit_learns_defaults(our_class):
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
-def test_scikit_learns_parameters_are_taken_at_their_defaults(kind):
+def test_scikit_learns_default_parameters_are_accepted(kind):
     forest = kind(**scikit_learns_defaults(kind)).fit(X, Y)
     assert len(forest) == 100  # scikit-learn's default number of trees
 

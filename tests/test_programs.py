@@ -77,7 +77,7 @@ def write_package():
 
 
 def assert_bundle_verifies(cli, monkeypatch):
-    """Run 1 must repeat from its bundle alone, in another folder and with the scripts deleted."""
+    """Export run 1 as a bundle, delete the scripts, and verify the bundle in another folder."""
     assert cli("export 1 -o paper.zip").status == 0
     for path in list(Path().rglob("*.py")):
         path.unlink()
@@ -289,7 +289,7 @@ def test_the_output_filter_of_a_script_is_applied(cli):
 
 
 @pytest.mark.usefixtures("cold_trials")
-def test_another_sitecustomize_still_runs(cli, monkeypatch):
+def test_the_users_sitecustomize_runs_as_well_as_ours(cli, monkeypatch):
     write("site/sitecustomize.py", "import os; os.environ['GREETING'] = '7'")
     put_first_on_python_path(monkeypatch, "site")
     write_training("return float(os.environ['GREETING'])")
@@ -316,7 +316,7 @@ def test_a_warm_trial_leaves_the_same_record_as_a_new_process(cli):
 
 @pytest.mark.ci_only
 def test_a_project_in_an_old_environment_of_its_own_is_swept_and_verified(cli, monkeypatch):
-    # .ci/run makes this link to the old environment's `python`, in the same folder.
+    # .ci/run puts this symlink next to the old environment's `python`.
     link = program("python-with-old-sacred")
     python = str(Path(link).resolve().with_name("python"))
     monkeypatch.delenv("PYTHONPATH", raising=False)
@@ -349,9 +349,8 @@ def test_a_killed_run_keeps_its_last_logged_point_and_its_output(cli, monkeypatc
 
 def test_a_swept_mapping_keeps_the_commands_other_nested_values(cli):
     write_training("return _config['opt']['lr'] + _config['opt']['mom']", opt={"lr": 1, "mom": 0})
-    words = ['opt={"lr": 3}', "--", PYTHON, "train.py", "with", "opt.mom=9"]
-    empty_line = ""  # in a line of arguments, the mapping would be split at its space
-    found = swept(cli, empty_line, *words)
+    mapping = 'opt={"lr": 3}'  # passed as its own argument, so that it is not split at the space
+    found = swept(cli, "", mapping, "--", PYTHON, "train.py", "with", "opt.mom=9")
     assert found["ranking"][0]["mean"] == 3 + 9  # the sweep's lr and the command's mom
 
 
