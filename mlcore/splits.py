@@ -38,8 +38,8 @@ def stratified_hold_out(
     """A split that tests `share` of the rows; with `stratify`, about `share` of each class."""
     n_held = _held_count(n_rows, share)
     order = _shuffled(n_rows, seed, stratify)
-    # The held-out rows are evenly spaced along that order. A row is held out wherever this count
-    # goes up: for 2 of 6 rows it is 0 0 0 1 1 1 2, so the third and the sixth are held out.
+    # The held-out rows are evenly spaced in `order`: one wherever `n_held_so_far` goes up.
+    # For 2 of 6 rows that count is 0 0 0 1 1 1 2, so the third and the sixth are held out.
     n_held_so_far = np.arange(n_rows + 1) * n_held // n_rows
     is_held = np.empty(n_rows, bool)
     is_held[order] = np.diff(n_held_so_far) > 0

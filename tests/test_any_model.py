@@ -117,5 +117,5 @@ def test_a_script_that_uses_our_folds_can_be_swept_and_rerun(cli, frame):
     (conclusion,) = cli("sweep", BOOSTING_EXAMPLE, *words.split()).json["conclusions"]
     assert conclusion["corrected"]  # the best score, corrected for selection bias
     assert read_json("runs/1/run.json")["artifacts"] == ["predictions.npz"]
-    # The rerun works although the script's config hook would refuse the default config.
+    # The rerun works although the script's default config, which names no table, would be refused.
     assert cli("rerun 1 --trust").status == 0

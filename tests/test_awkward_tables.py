@@ -167,7 +167,7 @@ def workbook():
     book.save("t.xlsx")
 
 
-def test_a_first_sheet_that_is_no_table_brings_a_list_of_the_sheets(cli, workbook):
+def test_if_the_first_sheet_is_not_a_table_the_refusal_lists_the_sheets(cli, workbook):
     assert cli("forest with data=t.xlsx target=y").is_refusal("sheet=", "Sheet, Data")
 
 
@@ -185,7 +185,7 @@ CELLS = st.sampled_from(
 def read_and_predict(cli, monkeypatch, block_size):
     """The Dataset of t.csv and the output of `predict` on it, with blocks of this size."""
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", block_size)
-    # `missing` varies with the block size only so that the table is read again, not from a cache.
+    # A new value of the `missing` option forces a fresh read. No cell holds that value.
     keys = {"target": "y", "categorical": "t", "missing": f"unused {block_size}"}
     done = run("forest", data="t.csv", n_trees=1, n_folds=2, seed=0, **keys)
     return load_file("t.csv", **keys), cli(f"predict {done._id} t.csv").out
@@ -316,7 +316,7 @@ def test_a_fault_in_json_lines_is_refused_with_its_line(third_line, cause):
         load_file("t.jsonl", "y")
 
 
-def test_predict_passes_on_the_cells_of_json_lines(cli):
+def test_predict_copies_the_cells_of_json_lines_to_its_output(cli):
     Path("t.csv").write_text(small_csv())
     run("forest", data="t.csv", target="y", n_trees=2)
     write_json_lines({"a": 1.5, "b": "q", "id": 7}, {"a": None, "b": "q"})

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from conftest import edit_json, read_json, run
 
-# In these fields, each inner field is replaced in turn, as well as the field as a whole.
+# These fields may hold dicts, whose own fields are also replaced, one at a time.
 NESTED_FIELDS = ("experiment", "meta", "confusion_matrix", "data", "folds")
 
 
@@ -27,7 +27,7 @@ def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, bad_value
         run("hr_forest", n_trees=2, n_folds=2, seed=1, save_model=False)
     path = Path("runs/1", name)
     record = read_json(path)
-    if "experiment" in record:
+    if name == "run.json":
         # Keep only the first source file, since copying them all takes long.
         del record["experiment"]["sources"][1:]
 

@@ -50,7 +50,7 @@ def _write_outputs(
     labels: np.ndarray,
     outputs: np.ndarray,
 ) -> int:
-    """Write the leaf's mean, its class shares, or one whole vote. Returns the number of outputs.
+    """Write the leaf's mean, class shares or winning class. Returns the number of outputs.
 
     A *slot* is a class that occurs in the node. `total` and `labels` hold each slot's weight and
     class label.
@@ -60,16 +60,17 @@ def _write_outputs(
         outputs[0]["value"] = node.mean * targets.unit
         return 1
 
-    # Class weights change the shares in a mixed leaf, but would do nothing in a small leaf of one
-    # class. So they also scale the leaf's whole vote, which would otherwise be 1. This scaling
-    # fades as the leaf gets more rows.
+    # A leaf's outputs add up to its `vote`, which is 1 without class weights. Class weights change
+    # the shares in a mixed leaf, but not in a small leaf of one class, so they also scale the vote.
+    # This scaling fades as the leaf gets more rows.
     weight_without_class_weights = float(node.n_drawn)
     if len(targets.row_weight):  # the array is empty unless rows have weights of their own
         weight_without_class_weights = 0.0
         for slot in range(node.n_slots):
             weight_without_class_weights += total[slot] / targets.class_weight[labels[slot]]
     mean_class_weight = node.weight / weight_without_class_weights
-    relative_class_weight = mean_class_weight / targets.unit  # the lightest class has 1
+    least_class_weight = targets.unit
+    relative_class_weight = mean_class_weight / least_class_weight
     vote = 1 + (relative_class_weight - 1) / node.n_drawn
 
     if hard_voting:

@@ -9,8 +9,8 @@ ways to find the entries, all exact:
 - Otherwise all rows are sorted.
 
 Rows are sorted by their *keys*. A key holds a row's rank in its high bits, and the row's place in
-the node in its low bits. Each row is a *member* of the node. Rows that need no sorting are combined
-into a few *merged members*, each of which is sorted like a single row.
+the node in its low bits. Each row is a *member* of the node. Rows whose order among themselves does
+not matter are combined into a few *merged members*, each of which is sorted like a single row.
 """
 
 import numpy as np
@@ -103,8 +103,8 @@ def order_entries(
     else:
         n_keys = all_keys(ranks, lowest, place_bits, scratch.keys[0])
 
-    buffer = sort_keys(scratch.keys, n_keys, span, place_bits, scratch.tallies)
-    keys = scratch.keys[buffer, :n_keys]
+    buffer_index = sort_keys(scratch.keys, n_keys, span, place_bits, scratch.tallies)
+    keys = scratch.keys[buffer_index, :n_keys]
     entries_from_keys(keys, place_bits, node, members, entries, first=0, by_rank=False)
     return n_keys
 

@@ -1,4 +1,4 @@
-"""What the commands answer with `--json`, each in its own copy of a fixture's project."""
+"""What the commands answer with `--json`. Each runs in a fresh copy of a fixture's project."""
 
 import json
 import shutil
@@ -61,7 +61,8 @@ RUNNING_LINES = [
 # An "open" field must be present, but its value is not compared, since it may differ next time.
 # `config` is open because a separate test compares it with the run's config.json.
 OPEN_FIELDS = {"started", "seconds", "timestamps", "changes", "causes", "notes", "config"}
-# A new sweep's id depends on the source files, and its runs may get their ids in any order.
+# These fields hold ids, and are open for RUNNING_LINES: a new sweep's id depends on the source
+# files, and its runs may get their ids in any order.
 NEW_IDS = {"sweep", "study", "runs", "run", "baseline"}
 
 
@@ -75,7 +76,7 @@ def answers(project):
 
 
 def answers_to(lines, project, open_fields):
-    """Return, by command line, its exit status and the JSON that later releases must match."""
+    """Map each command line to its exit status and the JSON that later releases must match."""
     found = {}
     for template in lines:
         line = template.format(**sweep_ids(project))

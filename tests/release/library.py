@@ -24,6 +24,7 @@ ESTIMATORS = {
     "LinearRegression": {},
     "Ridge": {"l2": 2.0},
     "LogisticRegression": {"l2": 2.0},
+    # A seed may be any text, such as "Seed".
     "GradientDescentRegressor": {"epochs": 3, "valid_size": 0.25, "random_state": "Seed"},
 }
 OUTPUT_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "explain")
