@@ -143,7 +143,7 @@ def test_a_group_of_unlike_runs_is_refused(cli, runs):
     assert cli("compare 1,6 2").is_refusal("mixes")  # "1,6" makes runs 1 and 6 one group
 
 
-def test_a_score_named_like_the_result_is_shown_with_its_own_value(cli):
+def test_a_scores_row_keeps_its_value_when_the_result_has_the_same_name(cli):
     info = {"result_name": "mse", "scores": {"mse": 0.45}}
     write_run(1, result=0.4, info=info)
     write_run(2, result=0.4, info=info)

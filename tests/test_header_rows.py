@@ -125,7 +125,7 @@ def test_test_data_has_the_same_header_rows():
     assert data.n_test_rows == len(ANSWERS)
 
 
-def test_predict_loses_no_row_of_a_file_with_a_plain_header(cli):
+def test_predict_skips_a_second_header_only_on_request_even_if_training_skipped_one(cli):
     write(SURVEY)
     write([SURVEY_NAMES, *ANSWERS], "new.csv")
     run("forest", data="t.csv", target="y", header_rows=2, n_trees=2)
@@ -148,7 +148,7 @@ def test_units_in_test_data_alone_get_no_advice_that_would_skip_a_training_row()
     assert "header_rows=2" not in str(refusal.value)
 
 
-def test_the_rows_start_below_a_question_of_two_lines():
+def test_data_rows_are_numbered_from_1_below_a_header_cell_of_two_lines():
     write([*LONG_HEADERS["a question on two lines"], *READINGS])
     data = load_file("t.csv", "y", header_rows=2)
     assert data.row_numbers.tolist() == list(range(1, 31))

@@ -199,7 +199,7 @@ def test_a_built_in_experiment_times_out_too(cli):
     summary = cli(f"sweep {ENDLESS} --timeout 1 --json").json
     assert "by --timeout" in summary["failed"][0]["error"]
     assert statuses() == ["TIMEOUT"]
-    assert FolderStore("runs").read(1).sources  # a placeholder record would have no sources
+    assert FolderStore("runs").read(1).sources  # stored by the trial before it was ended
 
 
 def test_a_trial_that_ran_in_a_process_of_its_own_can_be_reused_and_rerun(cli):
@@ -244,7 +244,7 @@ def test_trials_share_the_threads_and_a_rerun_gets_as_many(cli, monkeypatch):
     write_training("return int(os.environ['OMP_NUM_THREADS'])")
     swept(cli, "train.py seed=1,2 --workers 2")
     assert footprint_of(1)["environment"]["OMP_NUM_THREADS"] == "4"  # 8 cores for 2 workers
-    assert cli("rerun 1 --trust").status == 0
+    assert cli("rerun 1 --trust").status == 0  # the script returns the same thread count
 
 
 @pytest.mark.parametrize(

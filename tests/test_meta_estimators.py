@@ -164,13 +164,13 @@ def test_members_that_need_different_columns_are_refused_in_a_search():
 
 
 @pytest.mark.parametrize("function", [pd.get_dummies, lambda frame: frame[["x"]]])
-def test_a_transformer_gets_a_data_frame_even_without_scikit_learn_tags(function):
+def test_a_transformer_that_needs_a_data_frame_gets_one_though_its_tags_do_not_say_so(function):
     data = made_up_dataset(LABELS, plan_is_categorical=True)
     estimator = make_pipeline(FunctionTransformer(function), LogisticRegression())
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
-def test_an_encoder_gets_all_categories_even_beyond_the_255_that_boosting_takes():
+def test_the_limit_of_255_categories_does_not_apply_to_an_encoder():
     data = made_up_dataset(LABELS)
     towns = Column("town", categories=[f"town {number}" for number in range(300)])
     rows = np.arange(300)
@@ -181,7 +181,7 @@ def test_an_encoder_gets_all_categories_even_beyond_the_255_that_boosting_takes(
     assert encoded.town.nunique() == 300
 
 
-def test_a_selector_that_drops_the_categories_is_not_mistaken_for_an_encoder():
+def test_missing_values_are_filled_for_a_selector_even_if_it_drops_the_categorical_column():
     data = made_up_dataset(LABELS, plan_is_categorical=True)
     put_gaps_in_x(data)
     forest = mlcore.RandomForestClassifier(n_estimators=5)
@@ -203,7 +203,7 @@ def test_the_candidates_of_a_search_get_columns_that_they_accept(grid):
     assert np.isfinite(search.best_score_)
 
 
-def test_a_stack_that_passes_its_input_through_gets_numbers():
+def test_stacking_with_passthrough_gets_columns_that_its_final_estimator_accepts():
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
     estimator = stacking(boosting).set_params(passthrough=True)
     data = made_up_dataset(LABELS, plan_is_categorical=True)
@@ -219,7 +219,7 @@ def test_missing_values_reach_the_imputer_of_a_member():
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
-def test_a_model_that_takes_only_codes_of_categories_gets_one_hot_columns():
+def test_a_model_tagged_categorical_that_takes_only_integers_gets_one_hot_columns():
     data = made_up_dataset(LABELS, plan_is_categorical=True)
     data.X[:, 0] = data.X[:, 0] > 0  # 0 or 1, so that x is a valid code too
     one_hot = pd.get_dummies(frame_of(data), dtype=float)
