@@ -86,7 +86,8 @@ def test_missing_points_are_a_difference(cli, without_steps_2_and_3):
     assert "1 more step;" in printed  # step 3 differs too, but is only counted
 
 
-def test_a_thinned_copy_is_checked_on_the_points_that_it_has(cli, without_steps_2_and_3):
+def test_missing_points_are_no_difference_in_a_partial_copy_of_a_run(cli, without_steps_2_and_3):
+    # `copy_notes` lists what was left out when a run was copied to MongoDB.
     edit_json("runs/1/info.json", lambda info: info.update(copy_notes=["train.loss is thinned"]))
     assert cli("rerun 1").status == 0
 
@@ -139,7 +140,7 @@ def test_a_record_cannot_pass_another_module_off_as_an_experiment(cli):
     edit_json("runs/1/run.json", lambda record: record["meta"].update(experiment="__main__"))
     assert cli("rerun 1").is_refusal("would run the code", "--trust")
 
-    # With a matching main file, the record claims that __main__ is an installed experiment.
+    # By also naming this main file, the record claims that __main__ is an installed experiment.
     mainfile = "experiments/__main__.py"
     edit_json("runs/1/run.json", lambda record: record["experiment"].update(mainfile=mainfile))
     assert cli("rerun 1").is_refusal("unknown experiment")

@@ -102,7 +102,7 @@ def boosting_of(library):
             voting="soft",
         ),
         mlcore.RandomForestClassifier(10),
-        # These two may not be installed, so the test itself makes their estimators.
+        # These two libraries may not be installed, so their estimators are made inside the test.
         "lightgbm",
         "xgboost",
     ],
@@ -154,7 +154,7 @@ def test_it_takes_a_threshold_a_cost_and_calibration(cli):
 
 
 @pytest.mark.parametrize("save_model", [True, False])
-def test_show_advises_calibration_only_where_predict_has_a_model(cli, save_model):
+def test_show_advises_calibration_only_if_the_model_was_saved(cli, save_model):
     save(LogisticRegression(class_weight={"yes": 50}), save_model=save_model)
     shown = cli("show last").out
     assert "Of the rows given about" in shown  # the report of poor calibration
@@ -192,7 +192,7 @@ def test_untrusted_types_are_named_and_need_trust(cli, frame):
     assert len(load_model("last", trust=True).predict(frame)) == N_ROWS
 
 
-def test_our_one_hot_step_in_an_ensemble_is_not_among_the_untrusted_types(cli):
+def test_predict_trusts_our_one_hot_step_in_an_ensemble_though_skops_does_not(cli):
     by_name = make_pipeline(BY_NAME, LogisticRegression())
     members = [("by name", by_name), ("not by name", LogisticRegression())]
     save(VotingClassifier(members, voting="soft"))
@@ -306,7 +306,7 @@ def test_a_run_completes_though_its_estimator_cannot_be_saved(cli, capsys, estim
 
 
 def test_without_skops_a_run_completes_and_says_so(cli, capsys, monkeypatch):
-    save(LogisticRegression())
+    save(LogisticRegression())  # run 1 is saved while skops is still available
     monkeypatch.setitem(sys.modules, "skops", None)  # so that importing it fails
     assert save(LogisticRegression()).status == "COMPLETED"
     assert capsys.readouterr().out.count("pip install skops") == 1
@@ -330,7 +330,7 @@ class UsesGlobalRandom(DummyClassifier):
         return super().fit(X, y)
 
 
-def test_saving_leaves_the_scripts_next_random_numbers_alone():
+def test_saving_does_not_change_the_next_number_from_numpys_global_generator():
     save(UsesGlobalRandom(), save_model=False)
     next_without_saving = np.random.random()
     save(UsesGlobalRandom())

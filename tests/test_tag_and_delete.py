@@ -133,7 +133,7 @@ def test_plain_sacred_does_not_take_a_deleted_id(cli):
 
 @pytest.mark.ci_only
 def test_old_sacred_does_not_take_a_deleted_id_in_a_nested_store(cli):
-    # .ci/run makes this link to the python of an environment that has an old Sacred.
+    # .ci/run makes python-with-old-sacred, a symlink into an environment with an old Sacred.
     link = program("python-with-old-sacred")
     python = Path(link).resolve().with_name("python")
     write_run("qmix/3m/9")

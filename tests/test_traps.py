@@ -44,7 +44,7 @@ def run_as_advised(done, kind, frame, **keys):
 
 
 def fall_in(message):
-    """Return a warning's two scores: that with the run's splits, and that with stricter splits."""
+    """Return the warning's score with the run's own splits, then its score with stricter ones."""
     before, after = re.search(r"falls from (\S+) to (\S+);", message).groups()
     return float(before), float(after)
 
@@ -108,7 +108,7 @@ def test_the_warning_predicts_how_the_score_falls_when_its_advice_is_followed(ra
     assert "group" not in warnings_of(honest)
 
 
-def test_a_measured_quantity_that_sorts_the_file_is_no_group(random):
+def test_a_measured_quantity_is_no_group_even_if_the_file_is_sorted_by_it(random):
     dose = np.repeat(np.arange(60), 8)
     y = dose + random.normal(size=480) * 5
     frame = pd.DataFrame({"dose": dose, "noise": random.normal(size=480), "y": y})
@@ -116,7 +116,7 @@ def test_a_measured_quantity_that_sorts_the_file_is_no_group(random):
 
 
 @pytest.mark.parametrize(("name", "is_group"), [("ChildID", True), ("customers", False)])
-def test_ids_in_the_order_of_the_target_are_groups_but_a_count_is_not(random, name, is_group):
+def test_a_column_that_rises_with_y_is_a_group_only_if_named_like_an_id(random, name, is_group):
     number = np.repeat(np.arange(200), 4)
     y = number / 20 + random.normal(size=800)
     frame = pd.DataFrame({"x": random.normal(size=800), name: number, "y": y})
@@ -360,7 +360,7 @@ def test_a_column_whose_gaps_nearly_tell_the_class_is_a_leak(random):
     assert message_of(done, "leak").startswith("whether refund is missing gives y away")
 
 
-def test_a_column_that_only_some_rows_of_one_class_have_is_a_leak():
+def test_a_column_that_is_empty_except_in_some_rows_of_one_class_is_a_leak():
     frame = yes_or_no_table()
     has_value = (frame.y == "yes") & (frame.c > 0.3)
     done = quick_forest(frame.assign(refund=np.where(has_value, frame.b, np.nan)))
@@ -471,7 +471,7 @@ def test_dropping_rows_that_differ_in_an_id_is_noted(random):
 
 
 @pytest.mark.parametrize(("n_shared", "is_warned"), [(0, False), (7, True)])
-def test_with_a_test_file_only_rows_in_both_files_count(n_shared, is_warned):
+def test_with_a_test_file_only_rows_in_both_files_count_as_duplicates(n_shared, is_warned):
     frame = yes_or_no_table()
     n_training = 200
     frame[n_training - n_shared :].to_csv("test.csv", index=False)
@@ -503,7 +503,7 @@ def test_hr_forest_and_a_sweeps_trials_fit_no_extra_models(cli, random, monkeypa
     assert "reliance" not in run("hr_forest", features="all", seed=0).info
 
     done = quick_forest(panel(random), diagnose=False)  # as in a trial; also writes t.csv
-    assert "its rows are alike" in message_of(done, "group")
+    assert "its rows are alike" in message_of(done, "group")  # said in place of a measured fall
 
     cli("sweep forest data=t.csv target=y n_trees=2,3 --workers 1")
     assert "reliance" not in cli("show last --json").json["info"]

@@ -6,8 +6,8 @@ import pytest
 
 from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS, sort_keys
 
-# A key has a rank in its high bits, and its place before sorting in its low bits. To be sorted in
-# vector registers a key must fit in 31 bits, which leaves 19 bits for the rank.
+# A key's high bits hold a rank, and its low bits hold the key's place in the unsorted array.
+# To be sorted in vector registers a key must fit in 31 bits, which leaves 19 bits for the rank.
 PLACE_BITS = 12
 
 compiled_sort = numba.njit(sort_keys)
