@@ -107,5 +107,5 @@ def test_trailing_zeros_are_digits_too(suffix, written, ours, finding):
         ("b", "a", [("a", "b")]),
     ],
 )
-def test_our_value_is_shown_with_a_digit_more(ours, published, shown):
+def test_our_value_is_shown_with_more_digits_than_the_published_one(ours, published, shown):
     assert side_by_side(judged([ours], published)) == shown

@@ -219,7 +219,7 @@ def test_a_reason_shows_a_date_as_a_date(cli):
     days = pd.date_range("2021-01-01", periods=100)
     run_on(pd.DataFrame({"day": days, "y": np.arange(100.0)}), "linear_model", dates="day")
     reasons = printed_table(cli("predict last t.csv --reasons 3")).filter(like="reason")
-    assert list(reasons) == ["reason_1"]  # one column can give only one reason
+    assert list(reasons) == ["reason_1"]  # the model has one feature, so only one reason
     # The first day's y is 49.5 below the mean, so its effect starts with "-4".
     assert reasons.reason_1[0].startswith("day = 2021-01-01 (-4")
 
@@ -285,9 +285,8 @@ def test_with_a_time_column_an_interval_is_also_scored_on_later_periods(cli):
     frame = pd.DataFrame({"day": day, "x": day % 2, "y": growing_noise})
     run_on(frame, "linear_model", time="day", features="x")
     err = cli("predict last t.csv --interval 0.9").err
-    # `shares` is text such as "61%, 58%, 64%, 60".
-    [shares] = re.findall("earlier periods alone, they covered (.*)% of the later periods", err)
-    coverages = [int(share) for share in shares.split("%, ")]
+    [shares] = re.findall("earlier periods alone, they covered (.*%) of the later periods", err)
+    coverages = [int(share.removesuffix("%")) for share in shares.split(", ")]
     assert len(coverages) == 4  # the first of the five folds has no earlier one to learn from
     assert max(coverages) < 75  # far below 90%, since the noise keeps growing
 
@@ -331,7 +330,7 @@ def test_a_threshold_is_chosen_on_the_corrected_probabilities(cli):
     assert corrected.prediction.mean() == pytest.approx(raw.prediction.mean(), abs=0.01)
 
 
-def test_the_runs_own_metric_is_of_its_positive_class(cli):
+def test_predict_computes_the_runs_metric_for_the_runs_positive_class(cli):
     forest(yes_or_no_table(), metric="average_precision", positive="no", max_depth=2, **QUICK)
     done = cli("predict last t.csv")
     rows = printed_table(done)
@@ -397,10 +396,10 @@ def test_the_promised_cost_holds_on_rows_set_aside(cli, name, target):
     promised = cli("show last --cost 5 --json").json["decision"]
     err = cli("predict last new.csv --cost 5").err
     cost_per_row = float(re.search(r"cost per row (\S+)", err)[1])
-    # Half as many rows are set aside as trained on, so their mean cost has twice the variance of
-    # the promised mean. The difference of the two means therefore has three times that variance.
-    standard_error = 3**0.5 * promised["cost_standard_error"] / promised["rows"]
     promised_cost_per_row = promised["cost"] / promised["rows"]
+    # The new rows are half as many as the training rows, so their cost per row has twice the
+    # variance of the promised one. The difference between the two has 1 + 2 = 3 times as much.
+    standard_error = 3**0.5 * promised["cost_standard_error"] / promised["rows"]
     assert cost_per_row == pytest.approx(promised_cost_per_row, abs=2.5 * standard_error)
 
 

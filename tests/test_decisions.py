@@ -132,7 +132,7 @@ def test_the_cheapest_threshold_follows_the_weights(random):
 @pytest.mark.parametrize(
     ("low", "high", "threshold"), [(0.1, 1 / 3, 0.217), (0.9995, 0.9997, 0.9996)]
 )
-def test_the_threshold_has_few_digits_but_enough_to_part_the_rows(low, high, threshold):
+def test_the_threshold_has_few_digits_but_enough_to_separate_the_rows(low, high, threshold):
     """The threshold is the midpoint of the two rows' risks, rounded."""
     held_out = two_classes([0, 1], [low, high])
     assert decide(held_out, Policy(cost=1)).threshold == threshold
@@ -141,7 +141,8 @@ def test_the_threshold_has_few_digits_but_enough_to_part_the_rows(low, high, thr
 def test_an_infinite_threshold_is_reported_as_flagging_no_row():
     """The riskiest row is negative, which makes it cheapest to flag no row.
 
-    The outcome must not be cross-validated here: a threshold chosen without that row would flag it.
+    The outcome is usually cross-validated, but then a threshold chosen on the other rows would
+    flag the riskiest row, and the outcome would contradict the infinite threshold.
     """
     held_out = two_classes([0, 1, 0, 0, 0], [0.9, 0.8, 0.3, 0.2, 0.1])
     decision = decide(held_out, Policy(cost=0.5))
@@ -286,7 +287,7 @@ def test_the_sigmoid_is_a_logistic_regression_on_the_log_odds(random):
     assert ours(risks) == pytest.approx(theirs[:, 1], abs=0.005)
 
 
-def test_the_isotonic_lines_pass_through_scikit_learns_steps(random):
+def test_the_isotonic_correction_equals_scikit_learns_at_the_middle_of_each_step(random):
     held_out = drawn(random, 300, distort=lambda risks: risks.round(2))
     risks = held_out.probabilities[:, 1]
     weights = random.uniform(1, 3, 300)
@@ -325,18 +326,18 @@ def test_a_correction_is_scored_on_rows_that_it_did_not_see(random):
 
 
 def test_several_classes_are_corrected_and_still_add_up(random):
-    true_risks = random.dirichlet([1, 1, 1], size=3000)
-    # A row's class is the number of its cumulative risks that a uniform draw exceeds.
+    true_probabilities = random.dirichlet([1, 1, 1], size=3000)
+    # A row's class is the number of its cumulative probabilities that a uniform draw exceeds.
     draws = random.random((3000, 1))
-    actual = (draws > true_risks.cumsum(axis=1)).sum(axis=1)
-    cubes = true_risks**3
+    actual = (draws > true_probabilities.cumsum(axis=1)).sum(axis=1)
+    cubes = true_probabilities**3
     sharpened = cubes / cubes.sum(axis=1, keepdims=True)
     held_out = held_out_of(actual, sharpened)
     corrected = calibrate(held_out).held_out
     assert calibration_of(held_out).needs_correcting
     assert corrected.probabilities.sum(axis=1) == pytest.approx(1)
-    brier_of_true_risks = brier(held_out_of(actual, true_risks))
-    assert brier(corrected) == pytest.approx(brier_of_true_risks, abs=0.01)
+    brier_of_true_probabilities = brier(held_out_of(actual, true_probabilities))
+    assert brier(corrected) == pytest.approx(brier_of_true_probabilities, abs=0.01)
 
 
 # Intervals
@@ -349,7 +350,7 @@ def noisy(random, n_rows):
     return held_out_of(predicted + errors, predicted)
 
 
-def test_an_interval_is_the_normal_one_for_each_rows_own_noise(random):
+def test_an_intervals_width_follows_the_standard_deviation_of_its_rows_error(random):
     intervals = learn_intervals(noisy(random, 50_000), level=0.9)
     estimates = np.array([2, 5, 9])
     expected = 1.645 * estimates  # 90% of normal errors are within 1.645 s.d.

@@ -38,6 +38,7 @@ def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
     monkeypatch.setattr(metrics_file, "SMALL_BYTES", 1000)
     monkeypatch.setattr(metrics_file, "LARGE_BYTES", 50_000)
     loss_name = 'the "loss"'  # a name that JSON must escape
+    name_of_unusual_metric = "odd"
     five_unusual_values = [np.float32(0.5), float("nan"), None, 'a "b"', np.arange(2)]
     unusual_values = iter(five_unusual_values * 20)  # a value for each of the 100 heartbeats
     ex = Experiment("mine")
@@ -47,7 +48,7 @@ def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
         for step in range(10_000):
             _run.log_scalar(loss_name, step / 8)
             if step % 100 == 0:
-                _run.log_scalar("odd", next(unusual_values))
+                _run.log_scalar(name_of_unusual_metric, next(unusual_values))
                 _run._emit_heartbeat()
                 so_far = FolderStore().read(1).metrics()
                 assert so_far[loss_name]["steps"] == list(range(step + 1))
@@ -56,8 +57,8 @@ def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
 
     stored = read_json("runs/1/metrics.json")
     assert stored[loss_name]["values"] == [step / 8 for step in range(10_000)]
-    assert stored["odd"]["values"] == [0.5, None, None, 'a "b"', [0, 1]] * 20
-    assert list(stored["odd"]) == ["steps", "values", "timestamps"]
+    assert stored[name_of_unusual_metric]["values"] == [0.5, None, None, 'a "b"', [0, 1]] * 20
+    assert list(stored[name_of_unusual_metric]) == ["steps", "values", "timestamps"]
     assert list(Path("runs/1").glob("*.jsonl")) == []  # the journal is gone
     # Each point is written about twice: to the journal, and then in the final metrics.json.
     final_size = Path("runs/1/metrics.json").stat().st_size

@@ -203,7 +203,8 @@ def test_push_copies_a_nested_runs_sources(cli, mongod):
     run("boston_regression")
     move_store_into("linear")
     cli("push -m", mongod.address)
-    assert "copy_notes" not in mongod.db.runs.find_one()["info"]  # a missing source gets a note
+    # If push had not found a source, it would have said so in "copy_notes".
+    assert "copy_notes" not in mongod.db.runs.find_one()["info"]
 
 
 def test_a_source_that_was_stored_on_windows_is_found():
