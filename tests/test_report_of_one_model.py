@@ -72,7 +72,7 @@ def figures(unrendered):
 
 @pytest.fixture
 def opening(cli, figures):
-    """Writes a report, and returns the text of its opening: the first section of class "answer"."""
+    """Writes a report, and returns the text of its opening section."""
 
     def write(options=""):
         done = cli(f"report {options}")
@@ -211,17 +211,17 @@ def test_a_score_on_training_rows_is_not_called_held_out(cli, opening):
     assert "scored on the rows that it was trained on" in opening()
 
 
-def test_a_warning_stands_once_between_the_verdict_and_the_columns(cli, table, opening):
+def test_a_warning_appears_once_between_the_score_and_the_effects(cli, table, opening):
     cli("forest with data=t.csv target=gone features=[up,number] n_trees=9 pictures=False seed=1")
     text = opening()
-    verdict_at = text.index("of the time")
+    score_at = text.index("of the time")
     warning_at = text.index("number gives gone away")  # the target `gone` is made from `number`
-    columns_at = text.index("moves")
-    assert verdict_at < warning_at < columns_at
+    effects_at = text.index("moves")
+    assert score_at < warning_at < effects_at
     assert page().count("gives gone away") == 1
 
 
-def test_several_settings_get_the_baselines_too(train, opening):
+def test_a_report_of_runs_with_different_settings_also_gives_the_baselines(train, opening):
     train()
     train("target=gone max_depth=1")
     assert "accuracy is 0.7000 for always answering “gone = 0”" in opening()
@@ -229,7 +229,7 @@ def test_several_settings_get_the_baselines_too(train, opening):
 
 @pytest.mark.parametrize("experiment", ["forest", "linear_model"])
 @pytest.mark.parametrize(
-    ("words", "with_up", "with_down"),
+    ("words", "effect_of_up", "effect_of_down"),
     [
         ("target=gone", "higher the probability", "lower the probability"),
         ("target=gone positive=0", "lower the probability", "higher the probability"),
@@ -237,12 +237,12 @@ def test_several_settings_get_the_baselines_too(train, opening):
     ],
 )
 def test_it_says_which_way_each_column_pushes(
-    train, opening, experiment, words, with_up, with_down
+    train, opening, experiment, words, effect_of_up, effect_of_down
 ):
     train(words, experiment)
     text = opening()
-    assert f"the strongest first: up. The higher it is, the {with_up}" in text
-    assert f"down. The higher it is, the {with_down}" in text
+    assert f"the strongest first: up. The higher it is, the {effect_of_up}" in text
+    assert f"down. The higher it is, the {effect_of_down}" in text
     extreme = "lowest" if "positive=0" in words else "highest"
     assert f"{extreme} for “{PLANS[-1]}”" in text
 
@@ -297,7 +297,7 @@ def test_a_curves_shape_overlooks_only_small_wiggles(curve, shape):
     assert shape_of(np.array(curve)) == shape
 
 
-def push_of(curve, values=(1, 2, 3, 4), **options):
+def sentence_for(curve, values=(1, 2, 3, 4), **options):
     """Return the sentence on how x moves y. `curve` is the mean y at each of the `values` of x."""
     means = np.array(curve, float)[:, None]
     dependence = Dependence("x", np.array(values, float), means, **options)
@@ -322,21 +322,21 @@ def push_of(curve, values=(1, 2, 3, 4), **options):
     ],
 )
 def test_each_shape_has_its_sentence(curve, sentence):
-    assert push_of(curve).startswith(sentence)
+    assert sentence_for(curve).startswith(sentence)
 
 
 def test_the_sentence_on_categories_names_the_highest_and_the_lowest():
-    sentence = push_of([4, 9, 0, 5], categories=list("abcd"))
+    sentence = sentence_for([4, 9, 0, 5], categories=list("abcd"))
     assert sentence == "It makes y highest for “b” (9), and lowest for “c” (0)."
 
 
 def test_the_sentence_on_dates_says_early_and_late():
-    sentence = push_of([4, 0, 2, 9], is_date=True)
+    sentence = sentence_for([4, 0, 2, 9], is_date=True)
     assert sentence.startswith("Both early and late values raise y, late ones most")
 
 
 def test_the_sentence_on_a_skewed_column_keeps_its_small_values():
-    sentence = push_of([8, 0, 2, 9], values=[-0.002, 0.25, 30, 90_000])
+    sentence = sentence_for([8, 0, 2, 9], values=[-0.002, 0.25, 30, 90_000])
     assert sentence.endswith("8 when it is -0.002; 0 at 0.25; 9 at 90000.")
 
 
@@ -350,7 +350,7 @@ def test_a_table_whose_training_rows_changed_gives_no_effects(train, table, open
     assert "Chart of effects" not in page()
 
 
-def test_new_rows_are_noted_and_change_no_number(train, table, opening):
+def test_rows_added_after_the_run_only_add_a_note_to_the_opening(train, table, opening):
     train()
     before = opening()
     new_rows = table.assign(up=table.up + 50)

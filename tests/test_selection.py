@@ -144,11 +144,11 @@ def test_an_unknown_sweep_is_refused_with_the_known_ones(cli):
     assert cli("list --sweep third").is_refusal("no sweep third", "first, second")
 
 
-def test_the_last_sweep_is_the_latest(cli):
+def test_the_sweep_option_takes_last_to_mean_the_latest_sweep(cli):
     assert listed_ids(cli, "--sweep", "last") == [3]
 
 
-def test_a_text_id_is_an_id_even_if_it_looks_like_a_filter(cli):
+def test_an_id_that_looks_like_a_filter_still_selects_its_run(cli):
     write_run(run_id="seed=2,a")
     assert listed_ids(cli, "seed=2,a") == ["seed=2,a"]
 
@@ -185,7 +185,7 @@ def test_a_run_of_reproduce_is_listed_if_asked_for(cli, word):
 
 @pytest.mark.usefixtures("with_a_run_of_reproduce")
 @pytest.mark.parametrize("word", ["id>1", "id!=1"])
-def test_a_range_of_ids_does_not_ask_for_a_run_of_reproduce(cli, word):
+def test_a_run_of_reproduce_is_left_out_by_an_inequality_on_the_id(cli, word):
     assert listed_ids(cli, word) == [2, 3, 4]
 
 

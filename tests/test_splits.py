@@ -188,7 +188,7 @@ def test_another_seed_tests_other_groups(seed):
     assert set(splits[0].test) != set(other_splits[0].test)
 
 
-def test_periods_have_their_shares():
+def test_each_period_of_a_split_by_time_holds_its_share_of_the_rows():
     latest_first = np.arange(60.0)[::-1]
     times = np.repeat(latest_first, 2)  # 120 rows, so 30 in each period
     splits = forward_in_time(times, shares=[0.25] * 4)

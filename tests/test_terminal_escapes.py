@@ -23,11 +23,11 @@ def run_with_escapes(cli):
     assert cli("forest with data=t.csv target=y n_trees=2 -c", ESCAPE).status == 0
 
 
-def test_escapes_are_spelt_out_for_people_but_kept_in_a_csv_file(cli, spawn, run_with_escapes):
+def test_escapes_are_spelt_out_except_in_csv_redirected_to_a_file(cli, spawn, run_with_escapes):
     commands = ["predict 1 t.csv --explain", "list --csv", "show 1 --predictions", "show 1"]
-    texts_for_people = [cli(command).out for command in commands]
-    texts_for_people.append(Path("runs/1/tree.txt").read_text("utf-8"))
-    for text in texts_for_people:
+    outputs = [cli(command).out for command in commands]
+    outputs.append(Path("runs/1/tree.txt").read_text("utf-8"))
+    for text in outputs:
         assert SPELT_OUT in text
         assert CONTROL_CHARACTERS.isdisjoint(text)
 

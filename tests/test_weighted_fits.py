@@ -170,7 +170,7 @@ def test_logistic_regression_equals_scikit_learns(rows):
     assert predicted == pytest.approx(expected, abs=1e-5)
 
 
-def test_descent_is_judged_by_the_weighted_loss():
+def test_gradient_descent_weights_its_training_and_validation_losses():
     is_outlier = COUNTS == 0  # a random quarter of the rows, roughly
     y = np.where(is_outlier, 50, NUMBERS)
     weights = np.where(is_outlier, 1e-9, 1)
