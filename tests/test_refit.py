@@ -102,7 +102,8 @@ def test_a_refit_is_reused_only_while_it_is_the_last_run_and_has_its_model(cli):
     sweep = f"{SWEEP} pictures=False --refit"
     cli(sweep)  # two trials, then the refit
     assert "Run 3 already has" in cli(sweep).out
-    assert "Run 6 has" in cli(f"{sweep} seed=0,1").out  # the new seed's trials are runs 4 and 5
+    # The new seed adds two trials, runs 4 and 5, so run 3 is no longer the last run.
+    assert "Run 6 has" in cli(f"{sweep} seed=0,1").out
     Path("runs/6/model.npz").unlink()
     assert "Run 7 has" in cli(f"{sweep} seed=0,1").out
 
@@ -115,8 +116,8 @@ def test_predict_says_how_to_get_a_trials_model(cli):
     _, _, command = refusal.err.partition("setting: ")
     in_a_shell(command)
     assert cli("predict last t.csv").status == 0
-    last_trials_config = read_json("runs/2/config.json")
-    assert read_json("runs/3/config.json") == last_trials_config | {"save_model": True}
+    config_of_last_trial = read_json("runs/2/config.json")
+    assert read_json("runs/3/config.json") == config_of_last_trial | {"save_model": True}
 
 
 def test_refitting_an_experiment_that_saves_no_model_is_refused_before_any_trial(cli):

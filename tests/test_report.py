@@ -40,16 +40,16 @@ def column_of_results(page):
     return page.locator("#runs td:nth-child(4)").all_inner_texts()
 
 
-def test_the_report_gives_answers_and_charts_offline_and_fits_a_phone(cli, browser):
+def test_the_report_gives_conclusions_and_charts_offline_and_fits_a_phone(cli, browser):
     run("hr_forest", seed=1)
     run("hr_forest", "published", seed=1)
     cli("sweep linear_regression lr=0.001,0.01,0.1,9 seed=1,2")
     page, problems = open_report(cli, browser)
 
-    answers = " ".join(page.locator(".answer").all_inner_texts())
-    assert "Its lead over gini=unweighted voting=hard is real" in answers
-    assert "lr=9" in answers
-    assert "not paired" not in answers
+    conclusions = " ".join(page.locator(".answer").all_inner_texts())
+    assert "Its lead over gini=unweighted voting=hard is real" in conclusions
+    assert "lr=9" in conclusions
+    assert "not paired" not in conclusions
     # An image that has failed to load has a naturalWidth of 0.
     loaded_alts_js = "images => images.filter(each => each.naturalWidth).map(each => each.alt)"
     alt_texts = page.eval_on_selector_all("img", loaded_alts_js)
@@ -60,7 +60,7 @@ def test_the_report_gives_answers_and_charts_offline_and_fits_a_phone(cli, brows
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_users_text_stays_text(cli, browser):
+def test_markup_in_a_users_table_or_comment_is_shown_as_plain_text(cli, browser):
     rows = []
     for number in range(60):
         x = number % 7
@@ -114,7 +114,7 @@ def test_a_report_replaces_no_other_file(cli):
     assert Path("data.csv").read_text() == "a,b"
 
 
-def test_charts_have_titles_and_captions_and_answers_start_on_a_phones_first_screen(cli, browser):
+def test_charts_have_titles_and_captions_and_a_phone_shows_conclusions_at_the_top(cli, browser):
     run("hr_forest", seed=1)
     page, problems = open_report(cli, browser)
     n_charts = page.locator("img").count()
@@ -127,8 +127,8 @@ def test_charts_have_titles_and_captions_and_answers_start_on_a_phones_first_scr
     assert "The probabilities of left" in calibration_chart  # "left" is the positive class
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    first_answer_box = page.locator(".answer li").first.bounding_box()
-    assert first_answer_box["y"] < PHONE["height"]  # it starts on the first screen
+    first_conclusion_box = page.locator(".answer li").first.bounding_box()
+    assert first_conclusion_box["y"] < PHONE["height"]  # it starts on the first screen
     assert problems == []
 
 

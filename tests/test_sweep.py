@@ -90,7 +90,7 @@ def test_each_metric_has_its_own_ranking_and_named_configs_can_be_swept(cli):
         assert conclusion["tied"] == []
 
 
-def test_a_lead_is_tested_as_compare_would(cli):
+def test_the_winners_lead_has_the_same_p_value_as_in_the_compare_command(cli):
     found = cli("sweep hr_forest gini=weighted,unweighted n_folds=5 seed=1,2 --json").json
     (lead,) = found["conclusions"][0]["comparisons"]
     (compared,) = cli("compare gini=weighted gini=unweighted --json").json["comparisons"]
@@ -98,7 +98,7 @@ def test_a_lead_is_tested_as_compare_would(cli):
     assert lead["n_folds"] == 10  # five for each seed
 
 
-def test_a_ranking_by_the_worst_score_is_not_corrected(cli):
+def test_a_ranking_by_the_worst_score_is_not_corrected_for_selection_bias(cli):
     # `:desc` puts the highest loss first.
     printed = cli("sweep hr_forest n_trees=1,2 n_folds=2 --metric log_loss:desc").out
     assert "not corrected: it is ranked by the worst log_loss" in printed

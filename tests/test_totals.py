@@ -88,7 +88,7 @@ def advice_of(message):
 
 
 @pytest.mark.parametrize("kind", WITH_TOTALS)
-def test_the_advice_on_totals_leaves_the_real_rows(cli, kind):
+def test_following_the_advice_on_totals_keeps_only_the_real_rows(cli, kind):
     WITH_TOTALS[kind].to_csv("t.csv", index=False)
     command = "linear_regression with data=t.csv target=y method=lstsq pictures=False"
     done = cli(command)
@@ -111,7 +111,7 @@ def cautions_of(frame, **keys):
     return load_text(frame.to_csv(index=False), **keys).cautions
 
 
-def test_the_advice_on_a_public_table_leaves_its_real_rows(cli):
+def test_following_the_advice_on_a_public_table_keeps_only_its_real_rows(cli):
     path = outside_file("awkward/cdc_wonder.txt")
     (caution,) = load_file(path, "Deaths").cautions
     assert "23 rows of totals, first at line 7" in caution.message
@@ -130,6 +130,7 @@ def test_a_rough_sum_is_a_total_only_if_its_label_says_so(label, n_cautions):
 def test_a_total_is_found_among_numbers_alone():
     frame = WITH_TOTALS["last"][["visits", "y"]]
     (caution,) = cautions_of(frame)
+    # With no label to go by, the advice names the row by its visits, in single quotes.
     assert f"visits={sales().visits.sum()}'" in caution.message
 
 
@@ -175,7 +176,7 @@ def test_a_total_in_a_column_of_years_is_refused_with_advice_that_drops_it(cli):
     assert info["data"]["rows"] == 18
 
 
-def test_the_advice_keeps_what_drop_rows_already_leaves_out():
+def test_the_advice_adds_to_the_drop_rows_that_the_user_has_set():
     frame = joined(WITH_TOTALS["last"], pd.DataFrame([{"shop": "test", "visits": 5, "y": 1}]))
     (caution,) = cautions_of(frame, drop_rows="shop=test")
     assert advice_of(caution.message) == ["drop_rows=[shop=test,region=Total]"]

@@ -48,7 +48,7 @@ def warm_up(modules):
         importlib.import_module(name)
     imported.update(sys.modules.keys() - known_before)
 
-    # Every Sacred experiment calls this. Only the first call is slow, as it looks at every module.
+    # Every Sacred experiment calls inspect.stack(), whose first call is slow: it scans all modules.
     inspect.stack()
     gc.freeze()  # so that no fork's garbage collector goes through all these objects
 
