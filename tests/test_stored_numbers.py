@@ -56,13 +56,13 @@ def model_of_decimal_commas():
     run("linear_regression", data="t.csv", target="y", method="lstsq")
 
 
-def test_a_models_decimal_comma_does_not_reach_a_sheets_numbers(cli, model_of_decimal_commas):
+def test_a_models_decimal_comma_is_not_applied_to_a_sheets_numbers(cli, model_of_decimal_commas):
     WRITERS["t.xlsx"](pd.DataFrame({"x": EXACT}))
     rows = cli("predict last t.xlsx --json").json
     assert [row["prediction"] for row in rows] == pytest.approx(EXACT)
 
 
-def test_a_models_decimal_comma_does_not_reach_a_frames_numbers(model_of_decimal_commas):
+def test_a_models_decimal_comma_is_not_applied_to_a_frames_numbers(model_of_decimal_commas):
     frame = pd.DataFrame({"x": pd.Series(EXACT, dtype=object)})
     assert load_model("last").predict(frame) == pytest.approx(EXACT)
 
@@ -112,14 +112,14 @@ def rerun_with_another_digest(cli, part, is_old, **keys):
 
 
 @pytest.mark.parametrize("is_old", [True, False])
-def test_a_rerun_names_the_old_misreading_of_stored_numbers(cli, is_old):
+def test_a_rerun_names_the_misreading_of_stored_numbers_only_for_an_old_run(cli, is_old):
     printed = rerun_with_another_digest(cli, "data", is_old)
     names_the_misreading = "as 1125" in printed  # an old release could read 1.125 as 1125
     assert names_the_misreading == is_old
 
 
 @pytest.mark.parametrize("group", ["who", None])
-def test_a_rerun_names_the_old_merging_of_group_ids(cli, group):
+def test_a_rerun_names_the_old_merging_of_group_ids_only_if_the_run_has_groups(cli, group):
     printed = rerun_with_another_digest(cli, "folds", is_old=True, group=group)
     names_the_merging = "could merge group ids" in printed
     assert names_the_merging == (group is not None)

@@ -16,9 +16,10 @@ WITH_UNITS = "a,y\n" + "".join(f"{row} kg,{row % 2}\n" for row in range(30))
 TOO_MANY_CLASSES = "x,y\n" + "".join(f"{row % 9},c{row}\n" for row in range(1001))
 TOO_MANY_COLUMNS = ",".join(f"c{column}" for column in range(10_001)) + "\n1\n"
 
-# small_csv({7: text}) is a sound table of 40 rows, with `text` in place of its line 7.
-# Here the line break within the quotes moves "oops" down to line 10.
-WORD_BELOW_BLANK_AND_BROKEN_LINES = small_csv({3: "", 5: '1,"p\nq",0', 9: "oops,p,0"})
+# `small_csv({n: text})` is a sound table of 40 rows, with `text` in place of its line n.
+
+# "oops" ends up on line 10, because a quoted cell above it spans two lines.
+WITH_STRAY_WORD = small_csv({3: "", 5: '1,"p\nq",0', 9: "oops,p,0"})
 
 # For each fault: the file's text, and what the refusal must say.
 BAD_TABLES = {
@@ -27,7 +28,7 @@ BAD_TABLES = {
     "one class": ("a,y\n1,x\n2,x\n", ["only one class"]),
     "infinity": (small_csv({7: "inf,p,0"}), ["line 7", "'a'", "infinite"]),
     "overflow": (small_csv({7: "1e999,p,0"}), ["line 7", "infinite"]),
-    "stray word": (WORD_BELOW_BLANK_AND_BROKEN_LINES, ["line 10", "'a'", "'oops'", "categorical="]),
+    "stray word": (WITH_STRAY_WORD, ["line 10", "'a'", "'oops'", "categorical="]),
     "two currencies": ("a,y\n$5,0\n€7,1\n", ["line 2", "not a plain number"]),
     "doubtful comma": ("a;y\n1,234;0\n2,500;1\n", ["line 2", "decimal="]),
     "long row": (small_csv({8: "1,5,p,0"}), ["line 8", "4 cells", "sep="]),

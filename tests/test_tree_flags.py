@@ -19,7 +19,7 @@ USUAL_MIN_FLAGS = two_values.MIN_FLAGS
 
 
 @pytest.fixture(autouse=True)
-def any_number_of_flags(monkeypatch):
+def lower_min_flags_to_one(monkeypatch):
     monkeypatch.setattr(two_values, "MIN_FLAGS", 1)
 
 
@@ -45,11 +45,11 @@ def test_only_columns_of_at_most_two_values_are_flags():
     assert other_columns == {20, 30, 65, 66}
 
 
-@pytest.mark.parametrize(("n_columns", "n_flags"), [(31, 0), (32, 32)])
-def test_a_table_needs_32_flags_for_them_to_be_packed(n_columns, n_flags, monkeypatch):
+@pytest.mark.parametrize(("n_columns", "n_packed"), [(31, 0), (32, 32)])
+def test_a_table_needs_32_flags_for_them_to_be_packed(n_columns, n_packed, monkeypatch):
     monkeypatch.setattr(two_values, "MIN_FLAGS", USUAL_MIN_FLAGS)
     flags = two_values.pack_flags(np.eye(n_columns), is_number=np.ones(n_columns, bool))
-    assert len(flags.features) == n_flags
+    assert len(flags.features) == n_packed
 
 
 def test_a_constant_column_with_one_missing_value_is_no_flag():
@@ -73,16 +73,16 @@ def test_a_flags_ranks_are_in_the_order_of_its_values():
     assert ranks == [[2, 1], [1, 2], [2, 2]]  # 1 for a column's lower value, 2 for its higher
 
 
-def grow_both_ways(model, X, y, monkeypatch):
+def grow_with_and_without_fast_path(model, X, y, monkeypatch):
     """The nodes and outputs of the model's trees, with the fast path and without it."""
     with mock.patch.object(fitting, "make_flags", wraps=fitting.make_flags) as make_flags:
-        with_flags = model.fit(X, y)._forest
+        fast = model.fit(X, y)._forest
     table, _ = make_flags.call_args.args
     assert table.flag_mask.any()  # the first fit did take the fast path
     # Turn the fast path off, by requiring that 200% of the columns are flags.
     monkeypatch.setattr(two_values, "MIN_SHARE", 2)
-    without = model.fit(X, y)._forest
-    return [(forest.nodes.tolist(), forest.outputs.tolist()) for forest in (with_flags, without)]
+    general = model.fit(X, y)._forest
+    return [(forest.nodes.tolist(), forest.outputs.tolist()) for forest in (fast, general)]
 
 
 # The fast path packs a node's class counts into one integer. With 12 classes, the counts fit only
@@ -100,23 +100,23 @@ def grow_both_ways(model, X, y, monkeypatch):
     ],
     ids=str,
 )
-def test_classification_gets_the_same_trees_both_ways(n_classes, keys, monkeypatch):
+def test_classification_gets_the_same_trees_without_the_fast_path(n_classes, keys, monkeypatch):
     X = mostly_flags(120)
     y = np.random.default_rng(1).integers(n_classes, size=len(X))
     model = RandomForestClassifier(n_trees=2, random_state=0, **keys)
-    with_flags, without = grow_both_ways(model, X, y, monkeypatch)
-    assert with_flags == without
+    fast, general = grow_with_and_without_fast_path(model, X, y, monkeypatch)
+    assert fast == general
 
 
-def test_regression_gets_the_same_trees_both_ways(monkeypatch):
+def test_regression_gets_the_same_trees_without_the_fast_path(monkeypatch):
     X = mostly_flags(120)
     y = np.random.default_rng(1).normal(size=len(X))
     model = RandomForestRegressor(n_trees=2, random_state=0)
-    with_flags, without = grow_both_ways(model, X, y, monkeypatch)
-    assert with_flags == without
+    fast, general = grow_with_and_without_fast_path(model, X, y, monkeypatch)
+    assert fast == general
 
 
-def test_a_table_of_few_rows_gets_the_same_trees_both_ways(monkeypatch):
+def test_a_table_of_few_rows_gets_the_same_trees_without_the_fast_path(monkeypatch):
     model = RandomForestClassifier(n_trees=5, random_state=0)
-    with_flags, without = grow_both_ways(model, np.eye(3), [0, 1, 2], monkeypatch)
-    assert with_flags == without
+    fast, general = grow_with_and_without_fast_path(model, np.eye(3), [0, 1, 2], monkeypatch)
+    assert fast == general

@@ -81,7 +81,7 @@ def test_a_file_that_only_one_trial_wrote_appears_in_the_project_too(cli):
     assert not Path("runs/1/_work").exists()
 
 
-def test_no_way_of_writing_reaches_the_users_files(cli, either_layout):
+def test_writes_made_from_python_do_not_reach_the_users_files(cli, either_layout):
     originals = {
         "emptied": "old",
         "data/appended": "old",
@@ -212,8 +212,10 @@ def test_an_edit_to_code_outside_the_project_stops_the_sweep(cli, outside):
     assert "Best" not in done.out
 
 
-@pytest.mark.parametrize(("moved", "backup"), [("out/m.ckpt", "backup"), ("out", "backup/m.ckpt")])
-def test_a_checkpoint_that_is_rotated_is_not_lost(cli, either_layout, moved, backup):
+@pytest.mark.parametrize(
+    ("moved", "old_checkpoint"), [("out/m.ckpt", "backup"), ("out", "backup/m.ckpt")]
+)
+def test_a_checkpoint_that_is_rotated_is_not_lost(cli, either_layout, moved, old_checkpoint):
     write("out/m.ckpt", "old")
     body = f"""
         os.rename({moved!r}, "backup")
@@ -222,7 +224,7 @@ def test_a_checkpoint_that_is_rotated_is_not_lost(cli, either_layout, moved, bac
     """
     write_training(body)
     run_command(cli, "train.py")
-    assert Path(backup).read_text() == "old"
+    assert Path(old_checkpoint).read_text() == "old"
     assert Path("out/m.ckpt").read_text() == "new"
 
 

@@ -28,7 +28,8 @@ def warm_context():
 def run_hr_forest_after_barrier(line, barrier, err_path):
     """Run hr_forest once all processes have reached the barrier.
 
-    This is not in test_mongo.py, because each new process must import the module that defines it.
+    Each new process must import the module that defines this function. Keeping it out of
+    test_mongo.py spares the processes the import of that file.
     """
     errors = os.open(err_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(errors, STDERR)
