@@ -33,7 +33,7 @@ def random():
 
 @pytest.mark.parametrize("experiment", ["forest", "linear_model"])
 def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment):
-    frame = yes_or_no_table()[["b", "a", "c", "y"]]  # y follows `a`, which is now the second
+    frame = yes_or_no_table()[["b", "a", "c", "y"]]  # so that the main column, `a`, is not first
     done = run_on(frame, experiment, metric="roc_auc")
     dropped = run_on(frame, experiment, metric="roc_auc", drop="a")
     assert done.info["reliance"] == {"column": "a", "score_without": pytest.approx(dropped.result)}
@@ -131,7 +131,8 @@ def test_pooled_rmse_is_not_printed_where_it_is_relatively_near_the_mean_over_fo
     frame = yes_or_no_table().assign(y=lambda rows: 1000 * (rows.a + noise))
     done = run_on(frame, "linear_model", metric="rmse")
     gap = abs(done.info["pooled"]["rmse"] - done.result)
-    assert gap > 0.05  # with such a gap, a pooled score without units, like R², would be printed
+    # A gap of this size would get a pooled R² printed, but it is small for an RMSE in the hundreds.
+    assert gap > 0.05
     assert note_containing(done, "Pooled") is None
 
 

@@ -1,7 +1,7 @@
 """The t-test and the corrected score claim no more than folds, groups and periods can show.
 
 The corrected score is that of a sweep's winner, less the luck of having been picked as the best.
-A `Design` with an `autocorrelation`, even of 0, has its rows split by time, into periods.
+Giving a `Design` any `autocorrelation`, even 0, splits its rows by time into periods.
 
 `python -m benchmarks.significance` runs these simulations on more designs and tables.
 """
@@ -80,8 +80,9 @@ def test_a_lead_by_the_same_number_of_rows_in_folds_of_unequal_size_is_not_teste
 def test_leads_that_differ_by_one_row_are_tested():
     # The second setting leads by three rows in the first fold, and by two in the second.
     settings = with_scores([15 / 21, 14 / 20], [18 / 21, 16 / 20], n_rows=41)
-    assert comparison_as_json(compared(settings))["test"] == "nadeau-bengio"
-    assert compared(settings).test
+    comparison = compared(settings)
+    assert comparison_as_json(comparison)["test"] == "nadeau-bengio"
+    assert comparison.test  # the JSON names the method even if no test was made
 
 
 def test_scores_that_differ_only_by_rounding_have_no_difference():
@@ -133,7 +134,7 @@ def test_a_large_group_that_is_never_held_out_does_not_shrink_the_standard_error
     for run in (first, second):
         run.info["folds"]["test_to_train"] = 0.01  # the large group has nearly all rows
     uncorrected_t = stats.ttest_rel(second.by_fold, first.by_fold).statistic
-    # The correction takes the test-to-train ratio to be 1/4 (one group to four), and not 0.01.
+    # The correction counts groups instead of rows, so its test-to-train ratio is 1/4, not 0.01.
     # With 5 folds, it widens the standard error by √((1/5 + 1/4) / (1/5)).
     widening = 1.5
     assert compared(settings).test.t == pytest.approx(uncorrected_t / widening)

@@ -107,7 +107,7 @@ def test_sparse_ridge_fits_a_target_of_any_magnitude(unit):
 
 
 def with_size_of_shop(data):
-    """The table plus a column that depends only on the shop, so that many fits are equally good."""
+    """The table with its gaps filled, plus a column that is collinear with the one-hot shops."""
     without_gaps = np.nan_to_num(data.X, nan=1)
     sizes = 1000 * np.sqrt(without_gaps[:, SHOP_COLUMN])
     X = np.column_stack([without_gaps, sizes])
@@ -116,9 +116,11 @@ def with_size_of_shop(data):
 
 
 @pytest.mark.parametrize("data", [shops(), shops(is_weighted=True), with_size_of_shop(shops())])
-@pytest.mark.parametrize("first_shop", [0, 1], ids=["all shops", "without shop 0"])
-def test_sparse_least_squares_equals_the_dense_fit_even_with_collinear_columns(data, first_shop):
-    is_left_out = data.X[:, SHOP_COLUMN] < first_shop  # False where the shop is missing
+@pytest.mark.parametrize("shops_left_out", [[], [0]], ids=["all shops", "without shop 0"])
+def test_sparse_least_squares_equals_the_dense_fit_even_with_collinear_columns(
+    data, shops_left_out
+):
+    is_left_out = np.isin(data.X[:, SHOP_COLUMN], shops_left_out)
     rows = np.flatnonzero(~is_left_out)
     ours = fitted_sparsely(data, rows, l2=0)
     dense = PenalisedLearner(l2=0, sparse=False).fit(data, rows, seed=0)

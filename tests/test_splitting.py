@@ -127,6 +127,7 @@ def random_row_weights(n_rows, random):
     n_values=st.sampled_from([2, 5, 1000]),
     n_classes=st.sampled_from([None, 2, 3, 7]),
     missing=st.sampled_from([0, 0.25]),
+    # `rule` is a value for `gini`, or else asks for class weights. It is no part of `rules`.
     rule=st.sampled_from(["weighted", "unweighted", "class_weight"]),
     min_size=st.sampled_from([1, 5]),
     rules=st.builds(

@@ -41,7 +41,7 @@ def temporary(monkeypatch):
     return folder
 
 
-def start_our_sweep(spawn, temporary):
+def start_built_in_sweep(spawn, temporary):
     """Return the process of a very long sweep of a built-in experiment, once a trial has begun."""
     client = spawn("-m experiments sweep linear_regression epochs=9999999 seed=1,2")
     record_in_scratch_folder = "*/*/runs/1/run.json"
@@ -49,7 +49,7 @@ def start_our_sweep(spawn, temporary):
     return client
 
 
-def start_a_scripts_sweep(spawn):
+def start_script_sweep(spawn):
     """Return the sweep's process, once its only trial has a subprocess and has logged a loss."""
     body = """
         subprocess.Popen(["sleep", "600"])
@@ -72,13 +72,13 @@ def stop_and_wait_for_children(client, signal_number):
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
 def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn_warm, temporary, signal_number):
-    client = start_our_sweep(spawn_warm, temporary)
+    client = start_built_in_sweep(spawn_warm, temporary)
     stop_and_wait_for_children(client, signal_number)
     assert list(temporary.iterdir()) == []
 
 
 def test_the_next_command_tidies_up_if_client_and_workers_were_killed(spawn_warm, temporary):
-    client = start_our_sweep(spawn_warm, temporary)
+    client = start_built_in_sweep(spawn_warm, temporary)
     workers = psutil.Process(client.pid).children(recursive=True)
     client.kill()
     for worker in workers:
@@ -93,7 +93,7 @@ def test_the_next_command_tidies_up_if_client_and_workers_were_killed(spawn_warm
 
 
 def test_an_interrupted_script_keeps_its_record_and_leaves_nothing_else(cli, spawn, temporary):
-    client = start_a_scripts_sweep(spawn)
+    client = start_script_sweep(spawn)
     assert cli("show 1 --json").json["status"] == "RUNNING"
     stop_and_wait_for_children(client, signal.SIGINT)
     assert cli("show 1 --json").json["status"] == "INTERRUPTED"
@@ -102,7 +102,7 @@ def test_an_interrupted_script_keeps_its_record_and_leaves_nothing_else(cli, spa
 
 
 def test_a_script_does_not_outlive_a_killed_sweep(cli, spawn, temporary):
-    stop_and_wait_for_children(start_a_scripts_sweep(spawn), signal.SIGKILL)
+    stop_and_wait_for_children(start_script_sweep(spawn), signal.SIGKILL)
     assert cli("show 1 --json").json["status"] == "DEAD"
 
 

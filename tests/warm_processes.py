@@ -24,7 +24,7 @@ FOLDER_VARIABLE = "WARM_SERVERS"  # names the folder of the servers' sockets
 SERVER_SCRIPT = Path(__file__).with_name("warm_server.py")
 SACREDS_IMPORTS = ["pandas", "pkg_resources", "jsonpickle", "yaml", "cpuinfo", "docopt", "wrapt"]
 # What each server imports: "stock" serves plain Sacred scripts, and "ours" this project's code.
-# Neither imports Sacred itself, since the probe in a fork must see it being imported.
+# Neither imports Sacred itself, since `experiments.probe` must see the fork import it.
 SERVERS = {"stock": SACREDS_IMPORTS, "ours": [*SACREDS_IMPORTS, "warm_libraries"]}
 OUR_IMPORT = re.compile(rb"^(from|import) (experiments|mlcore)\b", re.MULTILINE)
 STDIN = 0
@@ -34,9 +34,10 @@ STDERR = 2
 
 @contextmanager
 def warm_servers():
-    """Run the servers, for this process and for those that it starts."""
+    """Run the servers. This process and its subprocesses find them through the environment."""
     with ExitStack() as tidying:
-        folder = tidying.enter_context(tempfile.TemporaryDirectory())  # a short path, for sockets
+        # The path of a Unix socket must be short, as it is in this folder.
+        folder = tidying.enter_context(tempfile.TemporaryDirectory())
         for name, modules in SERVERS.items():
             tidying.enter_context(_started_server(f"{folder}/{name}", modules))
         tidying.enter_context(mock.patch.dict(os.environ, {FOLDER_VARIABLE: folder}))
@@ -47,6 +48,7 @@ def _started_server(address, modules):
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         descriptor = listener.fileno()
         words = [sys.executable, SERVER_SCRIPT, str(descriptor), *modules]
+        # Closing this stdin pipe is what stops the server.
         return subprocess.Popen(words, pass_fds=[descriptor], stdin=subprocess.PIPE)
 
 
