@@ -69,7 +69,8 @@ def test_a_seed_gives_the_same_forest_run(cli, stored_runs, run_id):
 
     then = read_json(f"runs/{run_id}/info.json")
     now = read_json(f"runs/{rerun['rerun']}/info.json")
-    then["data"]["notes"] = now["data"]["notes"]  # the notes may change, so do not compare them
+    # The notes may change. Copying the new ones over the old keeps them from being a difference.
+    then["data"]["notes"] = now["data"]["notes"]
     assert lost(then, now) == []
 
 

@@ -67,10 +67,10 @@ def test_each_tree_sends_a_training_row_to_the_same_leaf(name):
 
 
 def test_a_large_forest_keeps_more_of_a_columns_values(monkeypatch):
-    """A forest keeps a column's distinct values in order to round its thresholds to float32.
+    """To choose its float32 thresholds, a forest keeps the distinct values of some columns.
 
-    It keeps up to FEW_VALUES of them, or more if it has many nodes. With FEW_VALUES at 1, this
-    forest keeps them only because of its many nodes.
+    A column qualifies if it has at most FEW_VALUES distinct values, or no more than the forest has
+    nodes per feature. With FEW_VALUES at 1, only the second limit lets these columns qualify.
     """
     monkeypatch.setattr("mlcore.estimators.float32.FEW_VALUES", 1)
     scaled = TABLES["scaled"]

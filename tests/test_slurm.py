@@ -12,9 +12,8 @@ from project_files import means_by, swept, write, write_training
 from experiments.execution.slurm.options import SlurmOptions, seconds_in
 from experiments.store.folders import FolderStore
 
-# The body of train.py's main function. It logs each start in a file outside the project, and then
-# waits for as long as the file `hold` exists. That file has nothing to do with `--slurm hold`,
-# which keeps a job in the queue until released.
+# The body of the main function in train.py. It logs each start in a file outside the project, and
+# then waits for as long as the file at $HOLD exists. The fixture `pause_file` creates that file.
 TRIAL_BODY = """
     with open(os.environ["STARTS"], "a") as starts:
         starts.write(f"{n}\\n")
@@ -39,7 +38,7 @@ def outside(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def hold(outside):
+def pause_file(outside):
     """The file that keeps trials running until a test deletes it."""
     return write(outside / "hold", "")
 
@@ -167,7 +166,7 @@ def test_a_sweep_that_sbatch_refuses_leaves_nothing_behind(cli, slurm):
 # Submitting and collecting
 
 
-def test_a_killed_sweep_gives_the_local_ranking_when_typed_again(cli, spawn, slurm):
+def test_a_killed_sweep_resumes_and_ranks_its_trials_as_a_local_sweep_does(cli, spawn, slurm):
     line = "linear_regression n_samples=50 epochs=20 lr=0.001,0.01,0.1"
     client = spawn(f"-m experiments sweep {line} --slurm time=5")
     assert "Submitted 3 trials" in client.stderr.readline()
@@ -219,7 +218,7 @@ def test_queued_trials_run_the_code_as_it_was_submitted(cli, slurm, submit):
 
 
 def test_a_change_to_code_outside_the_snapshot_is_noticed(cli, slurm, submit, outside, monkeypatch):
-    """Editing a module imported at the top stops the trial; if main imports it, we only warn."""
+    """Editing early.py, imported before main, stops a trial. Editing late.py gives a warning."""
     monkeypatch.setenv("PYTHONPATH", str(outside))
     write(outside / "early.py", "")
     write(outside / "late.py", "")
@@ -281,7 +280,7 @@ def test_each_trial_runs_once_if_the_sweep_is_killed_around_sbatch(
     assert statuses() == ["COMPLETED"] * 2
 
 
-def test_a_job_that_turns_up_after_it_was_given_up_runs_nothing(cli, slurm, stand_in):
+def test_a_job_that_sbatch_queues_despite_reporting_a_failure_runs_nothing(cli, slurm, stand_in):
     # sbatch queues the job but reports a failure, and the job then cannot be cancelled.
     stand_in("scancel", "exit 1")
     stand_in("sbatch", 'real "$@"; echo "Socket timed out" >&2; exit 1')
@@ -313,16 +312,18 @@ def test_deleting_a_waiting_trial_cancels_its_job_alone(cli, spawn, slurm):
 # How jobs end
 
 
-def test_a_scripts_error_and_the_timeout_option_are_not_blamed_on_slurm(cli, slurm, submit, hold):
+def test_a_scripts_error_and_the_timeout_option_are_not_blamed_on_slurm(
+    cli, slurm, submit, pause_file
+):
     write_training("1 / 0", name="failing.py")
     submit("train.py --slurm time=5 --timeout 1")
     assert "ZeroDivisionError" in cli("sweep failing.py --slurm time=5").out
-    # The trial was stopped by --timeout, so more time from SLURM does not make it run again.
+    # This collects the trial that --timeout stopped. A longer SLURM time limit does not rerun it.
     assert "by --timeout" in cli("sweep train.py --slurm time=6 --timeout 1").out
     assert statuses() == ["TIMEOUT", "FAILED"]
 
 
-def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
+def test_cancelled_trials_run_again(cli, spawn, slurm, pause_file):
     client = spawn("-m experiments sweep train.py n=1,2 --slurm time=5 --workers 1 --json")
     wait_for_a_trial_to_start()
     slurm.call("scancel --me")
@@ -333,7 +334,7 @@ def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
     assert "was cancelled" in running_trial["error"]
     assert "was cancelled" in waiting_trial["error"]
     assert statuses() == ["INTERRUPTED"] * 2
-    hold.unlink()
+    pause_file.unlink()
     assert swept(cli, "train.py n=1,2 --slurm time=5")["new"] == 2
 
 
@@ -378,13 +379,13 @@ def test_a_search_stops_when_its_jobs_are_cancelled(spawn, slurm):
     assert len(records()) < 40
 
 
-def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, hold):
+def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, pause_file):
     submit("train.py --slurm cpus-per-task=2")
     wait_for_a_trial_to_start()
     # The trial has both of the node's CPUs, so an urgent job preempts it.
     slurm.call("sbatch --partition=urgent --output=/dev/null --wrap=true")
     wait_for(lambda: statuses() == ["QUEUED"])
-    hold.unlink()
+    pause_file.unlink()
     list_job_states = "squeue --noheader --format=%T"
     wait_for(lambda: slurm.call(list_job_states).split() == ["PENDING"])
     # Skip SLURM's delay before a requeued job may start again.
@@ -396,26 +397,26 @@ def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, ho
     assert record.footprint.environment["OMP_NUM_THREADS"] == "2"
 
 
-def test_a_task_that_is_killed_outright_runs_again(cli, slurm, submit, hold, stand_in):
+def test_a_task_that_is_killed_outright_runs_again(cli, slurm, submit, pause_file, stand_in):
     submit("train.py --slurm time=5")
     wait_for_a_trial_to_start()
     trial_pid = records()[0].meta["process"]["pid"]
     os.kill(trial_pid, signal.SIGKILL)
     wait_for_empty_queue(slurm)
-    hold.unlink()
+    pause_file.unlink()
     stand_in("squeue", "")  # SLURM has forgotten the job
     swept(cli, "train.py")
     assert statuses() == ["INTERRUPTED", "COMPLETED"]
     assert "without a word" in records()[0].failure
 
 
-def test_a_trial_that_is_out_of_time_runs_again_only_with_more_time(cli, slurm, submit, hold):
+def test_a_trial_that_is_out_of_time_runs_again_only_with_more_time(cli, slurm, submit, pause_file):
     submit("train.py --slurm time=5")
     wait_for_a_trial_to_start()
     slurm.call(f"scontrol update job={slurm.queue()[0]} EndTime=now+2")
     wait_for_empty_queue(slurm)
     assert statuses() == ["TIMEOUT"]
-    hold.unlink()
+    pause_file.unlink()
     with_the_same_time = cli("sweep train.py --slurm time=0:05:00")
     assert "ran out of time" in with_the_same_time.out
     assert swept(cli, "train.py --slurm time=6")["why_run"] == {"that had failed": 1}

@@ -43,7 +43,7 @@ def test_packed_columns_keep_their_own_ranks(n_rows):
 
 @pytest.mark.parametrize("min_samples_leaf", [1, 6])
 def test_trees_are_the_same_if_some_ranks_have_no_example_row(min_samples_leaf, monkeypatch):
-    """A ranked table lists one example row per rank, for the first MOST_LISTED_RANKS ranks only."""
+    """For each rank below MOST_LISTED_RANKS, a ranked table notes one row that has that rank."""
     X = np.random.default_rng(0).normal(size=(200, 3))
     model = RandomForestRegressor(n_trees=3, min_samples_leaf=min_samples_leaf, random_state=0)
     all_listed = model.fit(X, X.sum(axis=1))._forest.nodes

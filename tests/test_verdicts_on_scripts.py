@@ -190,7 +190,7 @@ def test_a_changed_resource_is_named_even_if_another_has_its_file_name(cli):
     record_with_plain_sacred(body)
     assert "data:" not in rerun(cli).out
     edited = write("train/data.txt", "10")
-    # A file that changes within a second of a run is taken for that run's output.
+    # Date the edit later: a file changed within a second of a run counts as output of that run.
     a_minute_later = time.time() + 60
     os.utime(edited, (a_minute_later, a_minute_later))
     assert "data: train/data.txt holds other bytes" in rerun(cli).out
@@ -212,7 +212,7 @@ def saving(name, statement):
         ("a.json", "Path('a.json').write_text(json.dumps({'k': x}))", "a.json.k: was 2, now 3"),
         ("a.csv", "Path('a.csv').write_text(f'id,p\\n1,{x}')", "a.csv.p[0]: was 2, now 3"),
         ("a.txt", "Path('a.txt').write_text(f'slope {x}')", "a.txt.slope[0]: was 2.0, now 3.0"),
-        # A text's words are compared as one value, whose name is "its words".
+        # All the words of a text file are compared as one value, reported as "<file>.its words".
         ("a.txt", "Path('a.txt').write_text('w' * x)", "a.txt.its words: other bytes"),
         ("a.pt", "Path('a.pt').write_bytes(bytes(x))", "a.pt: other bytes"),
     ],
@@ -258,13 +258,13 @@ def test_a_packed_artifact_is_compared_by_its_content_and_not_its_date(cli, reco
     assert verdicts == ["identical", "DIFFERENT"]
 
 
-def test_an_artifact_that_was_removed_is_named(cli, record_with_x):
+def test_a_removed_artifact_is_reported_as_not_compared(cli, record_with_x):
     record_with_x(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 2])
     Path("runs/1/a.pt").unlink()
     assert "but not a.pt" in headline(rerun(cli))
 
 
-def test_a_written_file_that_differs_is_named(cli, record_with_x):
+def test_a_differing_output_that_is_not_an_artifact_is_reported_as_not_compared(cli, record_with_x):
     record_with_x("Path('train.log').write_text(str(x))\nreturn 1", [2, 3])
     assert "but not train.log" in headline(rerun(cli))
 
@@ -394,7 +394,9 @@ def test_a_changed_checkpoint_passes_under_a_tolerance_but_is_named(cli, record_
         ([0.80, 0.80, 0.80, 0.80], "identical", 0),
     ],
 )
-def test_a_score_is_judged_among_its_repeats(cli, record_with_x, values, verdict, status):
+def test_a_recorded_score_is_judged_by_the_spread_of_its_repeats(
+    cli, record_with_x, values, verdict, status
+):
     record_with_x("return x", values)
     done = rerun(cli, "--times 3 --json")
     assert done.json["verdict"] == verdict
