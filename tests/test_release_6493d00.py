@@ -167,7 +167,8 @@ def test_a_sweep_study_or_claims_file_gives_what_it_gave(cli, line):
 
 @pytest.mark.parametrize("run_id", SINGLE_RUNS_OF_BUILT_IN_EXPERIMENTS)
 def test_a_recorded_command_line_still_makes_the_same_run(cli, run_id):
-    line = MADE_BY[str(run_id)].removeprefix("-m experiments.")
+    python_arguments = MADE_BY[str(run_id)]  # such as "-m experiments.forest with ..."
+    line = python_arguments.removeprefix("-m experiments.")
     done = cli(line)
     assert done.status == 0, done.err
 

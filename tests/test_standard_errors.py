@@ -1,4 +1,4 @@
-"""The standard errors of `linear_model` where rows come in groups or in time."""
+"""The standard errors of `linear_model` when rows belong to groups or are ordered by time."""
 
 import numpy as np
 import pandas as pd
@@ -94,7 +94,7 @@ def test_many_groups_get_no_warning():
     assert warning_messages(run_linear(panel(), group="person")) == []
 
 
-def test_few_groups_get_a_warning_of_how_many_standard_errors_to_allow():
+def test_few_groups_get_a_warning_that_says_how_wide_an_interval_must_be():
     [message] = warning_messages(run_linear(panel(n_people=10), group="person"))
     assert "only 10 groups" in message
     assert "at least 2.3 standard errors" in message  # t(0.975, 9) = 2.262
@@ -108,7 +108,7 @@ def test_a_value_that_few_groups_have_gets_a_warning(rare, usual):
     assert message.startswith("some values of plan occur in fewer than 5 groups")
 
 
-def test_rows_in_time_get_a_warning():
+def test_rows_ordered_by_time_get_a_warning():
     [message] = warning_messages(run_linear(panel(), time="visit"))
     assert "close in visit" in message
 

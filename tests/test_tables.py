@@ -12,7 +12,7 @@ from experiments.models.one_hot import learn_expansion
 
 
 @pytest.mark.parametrize("mark", ["", " ", "NA", "?", "n/a", "NaN", "NULL"])
-def test_a_missing_mark_is_missing_in_numbers_categories_and_the_target(mark):
+def test_a_mark_for_a_missing_value_is_recognised_in_numbers_categories_and_the_target(mark):
     changed_lines = {2: f"{mark},p,0", 3: f"1.5,{mark},1", 4: f"1.5,p,{mark}"}
     data = load_text(small_csv(changed_lines))
     n_missing_by_column = np.isnan(data.X).sum(axis=0)
@@ -90,7 +90,7 @@ def test_rows_without_a_target_are_left_out_of_the_test_data():
     Path("test.csv").write_text("a,b,y\n1.5,p,1\n2.5,q,\n3.5,q,0\n")
     data = load_text(small_csv(), test_data="test.csv")
     assert data.n_test_rows == 2
-    # The rows of test.csv come last, and keep their numbers in that file.
+    # The rows of test.csv come last, with the row numbers that they have in that file.
     assert data.row_numbers[-2:].tolist() == [1, 3]
     assert data.y[-2:].tolist() == [1, 0]
 
@@ -116,7 +116,7 @@ def table_with_identifiers():
 
 
 def test_identifiers_and_constants_are_left_out_and_the_run_says_so(cli, table_with_identifiers):
-    out = cli("forest with data=t.csv target=Y n_trees=2").out
+    out = cli("forest with data=t.csv target=Y n_trees=2").out  # Y matches the column y
     data = read_json("runs/1/info.json")["data"]
     assert data["columns"] == ["amount_paid"]
     assert data["task"] == "regression"

@@ -136,9 +136,10 @@ def test_an_untouched_run_is_identical(store):
 def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
     file = Path("runs/1", file_name)
     content = json.loads(file.read_text())
-    all_paths = leaves(content) if content != {} else []
-    paths = [path for path in all_paths if holds_a_result(file_name, path)]
-    assert paths or content == {}  # a run may log no metrics
+    if content == {}:  # a run may log no metrics
+        return
+    paths = [path for path in leaves(content) if holds_a_result(file_name, path)]
+    assert paths
     unseen = []
     for change, edited in each_change(content, paths):
         file.write_text(json.dumps(edited))
@@ -148,7 +149,7 @@ def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
 
 
 def each_changed_array(arrays, random):
-    """Yield a labelled copy of the arrays with one entry changed, for each array and field."""
+    """Yield (label, edited copy) for each field of each array, with one of its entries changed."""
     for name, array in arrays.items():
         fields = array.dtype.names or [None]  # only a structured array has named fields
         for field in fields:

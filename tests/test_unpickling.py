@@ -64,8 +64,10 @@ def zipped(content):
 @pytest.mark.parametrize("name", VALUES)
 def test_a_value_reads_back_as_our_own_records_hold_it(name):
     value = VALUES[name]
-    from_sacreds_record = plain(unpickled(stored(value)))
-    from_our_record = unpickled(plain(value))
+    sacreds_record = stored(value)
+    from_sacreds_record = plain(unpickled(sacreds_record))
+    our_record = plain(value)
+    from_our_record = unpickled(our_record)
     assert from_sacreds_record == from_our_record
 
 
@@ -100,7 +102,7 @@ def test_no_code_is_run():
     "fields",
     [
         pytest.param({"values": "not base64"}, id="damaged"),
-        pytest.param({"dtype": "O"}, id="bytes taken for pointers"),
+        pytest.param({"dtype": "O"}, id="raw bytes declared as objects"),
         pytest.param({"shape": [len(NUMBERS) + 1]}, id="longer than its bytes"),
         pytest.param({"shape": [10**6, 10**6, 0]}, id="countless empty rows"),
         pytest.param({"values": zipped(bytes(2000))}, id="too many bytes"),

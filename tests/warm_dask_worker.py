@@ -1,10 +1,11 @@
-"""What a Dask worker loads as it starts, so that its trials are forks of a warm server."""
+"""Preloaded by each Dask worker, so that its trials start quickly, as forks of a `warm_server`."""
 
 import os
 
 from warm_processes import trials_started_by, warm_popen
 
-trials_started_by(warm_popen).start()
+warm_trials_patch = trials_started_by(warm_popen)
+warm_trials_patch.start()
 
-# Such a trial is the server's descendant, so it cannot find its worker with os.getppid().
+# A forked trial is not a child of its worker, so it cannot find the worker with os.getppid().
 os.environ["WORKER_PROCESS_ID"] = str(os.getpid())
