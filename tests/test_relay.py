@@ -19,11 +19,11 @@ from experiments.execution.workers import one_at_a_time
 from experiments.store.folders import FolderStore
 from experiments.store.metrics_file import JOURNAL
 
-ON_WORKER = Path("worker/1")
+WORKER_RUN_FOLDER = Path("worker/1")
 
 
 @pytest.fixture(autouse=True)
-def run_on_a_host_with_a_slow_clock():
+def worker_record_with_an_old_heartbeat():
     """The worker's record of a running trial, with a heartbeat that looks years old."""
     job = Job("forest", config={}, meta={})
     FolderStore("worker").add(starting_record(job))
@@ -33,20 +33,20 @@ def run_on_a_host_with_a_slow_clock():
         "heartbeat": "2001-01-01T00:00:00",
         "resources": [["a.csv", "_resources/a.csv"]],
     }
-    edit_json(ON_WORKER / "run.json", lambda run: run.update(changes))
+    edit_json(WORKER_RUN_FOLDER / "run.json", lambda run: run.update(changes))
 
 
 def relayed(run_id=None):
     """Relay the worker's run into ./runs, as `run_id` or as a new run. Return the copy."""
     store = FolderStore("runs")
-    news = news_in(ON_WORKER, Seen())
+    news = news_in(WORKER_RUN_FOLDER, Seen())
     relayed_id = take_in(news, store, run_id)
     return store.read(relayed_id)
 
 
 def test_there_is_no_news_of_a_folder_without_a_run_json():
-    (ON_WORKER / "run.json").unlink()
-    assert news_in(ON_WORKER, Seen()) is None
+    (WORKER_RUN_FOLDER / "run.json").unlink()
+    assert news_in(WORKER_RUN_FOLDER, Seen()) is None
 
 
 def test_a_relayed_run_is_running_while_its_client_is():
@@ -75,9 +75,9 @@ def test_a_retry_drops_the_metric_points_of_the_first_try():
     n_points_before = 0
     new_points = {"steps": [0], "values": [1], "timestamps": [""]}
     journal_line = ["loss", n_points_before, new_points]
-    (ON_WORKER / JOURNAL).write_text(json.dumps(journal_line))
+    (WORKER_RUN_FOLDER / JOURNAL).write_text(json.dumps(journal_line))
     assert relayed().metrics()
-    (ON_WORKER / JOURNAL).unlink()  # a second try starts without a journal of points
+    (WORKER_RUN_FOLDER / JOURNAL).unlink()  # a second try starts without a journal of points
     assert not relayed(run_id=1).metrics()
 
 

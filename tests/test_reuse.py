@@ -109,7 +109,7 @@ def test_an_interrupted_trial_is_run_again(cli, sweep):
     assert sweep()["new"] == 1
 
 
-def test_a_changed_table_runs_our_own_experiment_again(cli):
+def test_a_changed_table_runs_a_built_in_experiment_again(cli):
     table = Path(shutil.copy(FOLDER / "boston.csv", "houses.csv"))
     line = "sweep forest data=houses.csv target=MEDV n_trees=1,2 --json"
     before = cli(line).json

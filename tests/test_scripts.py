@@ -16,7 +16,7 @@ SWEEP = "sweep code/train.py dataset.path=table.csv optimiser.lr=0.001,0.1 seed=
 
 @pytest.fixture
 def stock_run():
-    """The run.json of run 1, made by a copy of configs/stock in code/, from table.csv."""
+    """Run code/train.py (copied from configs/stock) on table.csv. Return run 1's run.json."""
     run_stock_example()
     return read_json("runs/1/run.json")
 

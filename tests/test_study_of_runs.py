@@ -48,7 +48,7 @@ def with_cell(algo, task, values):
     return SCORES | {algo: SCORES[algo] | {task: values}}
 
 
-def with_cliff_times(factor):
+def with_cliff_scaled_by(factor):
     """Return SCORES with each score on the cliff multiplied by `factor`."""
     scores = {}
     for algo, tasks in SCORES.items():
@@ -116,7 +116,7 @@ def test_a_lower_loss_is_an_improvement(cli):
     ],
 )
 def test_only_scores_on_one_scale_are_aggregated(cli, score_name, cliff_factor, options, scale):
-    add_runs(with_cliff_times(cliff_factor), score_name)
+    add_runs(with_cliff_scaled_by(cliff_factor), score_name)
     found = cli(f"{STUDY} --json {options}").json
     assert found["scale"] == scale
     is_one_scale = scale in ("declared", "assumed")
@@ -130,12 +130,13 @@ def test_scores_of_built_in_experiments_share_a_scale_unless_they_have_a_unit(cl
     for target in ("MEDV", "AGE"):
         run("linear_model", data=data, target=target, n_folds=2, seed=1)
     line = f"study --by experiment --across target --metric {metric}"
-    assert cli(line).out.startswith("table ")  # not "task", since these runs record their data
+    # These runs record their data, so the study says "table" instead of "task".
+    assert cli(line).out.startswith("table ")
     assert cli(line, "--json").json["scale"] == scale
 
 
 def test_bounds_from_worst_to_best_turn_a_loss_into_a_score_where_higher_is_better(cli):
-    add_runs(with_cliff_times(1000), score_name="loss")
+    add_runs(with_cliff_scaled_by(1000), score_name="loss")
     Path("bounds.csv").write_text("task,worst,best\nmaze,1,0\ncliff,1000,0\n")
     found = cli(STUDY, "--json", "--scale", "bounds.csv").json
     raw_mean = (200 + 400 + 100) / 3  # the bounds do not apply to a cell's own mean
@@ -145,7 +146,7 @@ def test_bounds_from_worst_to_best_turn_a_loss_into_a_score_where_higher_is_bett
     assert new["improvement"]["old"]["probability"] == pytest.approx(OLD_IS_HIGHER)
 
 
-def test_bounds_that_point_both_ways_give_no_aggregates(cli):
+def test_bounds_that_disagree_on_whether_higher_is_better_give_no_aggregates(cli):
     add_runs()
     # Lower is better on the maze, and higher is better on the cliff.
     Path("bounds.csv").write_text("maze,1,0\ncliff,0,1\n")
@@ -179,7 +180,7 @@ def test_a_diverged_seed_counts_as_the_worst(cli):
     # The IQM drops the diverged seed and the best score, 0.9.
     assert new["iqm"] == pytest.approx((0.3 + 0.5 + 0.6 + 0.8) / 4)
     assert new["low"] is None
-    # In SCORES, "new" wins 16 of the 18 pairs. This seed won two of those, and now loses both.
+    # In SCORES, "new" wins 16 of the 18 pairs. The diverged seed turns two wins into losses.
     assert new["improvement"]["old"]["probability"] == pytest.approx(14 / 18)
     assert line_with("diverged", found).startswith("new diverged on maze")
     assert "diverged (1 of 3)" in cli(STUDY).out
@@ -217,7 +218,9 @@ def test_other_keys_that_vary_in_a_cell_are_named(cli):
     for seed, lr in enumerate([0.1, 0.2]):
         config = {"algo": "a", "task": "t", "seed": seed, "lr": lr, "env": {"seed": seed}}
         add_run(config, result=lr)
-    assert "differ in lr, besides" in line_with("Pooled", cli(STUDY, "--json").json)
+    pooling_note = line_with("Pooled", cli(STUDY, "--json").json)
+    # The note names only lr, since env.seed merely copies the seed.
+    assert "differ in lr, besides" in pooling_note
 
 
 def test_different_tables_in_a_cell_are_named(cli):

@@ -31,7 +31,7 @@ from mlcore import InputError
         (["5", "-999"], {"missing": [-999]}, [5, np.nan]),
     ],
 )
-def test_numbers_beside_semicolons_are_read_exactly(cells, keys, expected):
+def test_numbers_in_a_semicolon_separated_file_are_read_exactly(cells, keys, expected):
     first, second = cells
     data = load_text(f"x;y\n{first};a\n{second};b\n", **keys)
     np.testing.assert_array_equal(data.X[:, 0], expected)
@@ -53,21 +53,21 @@ def test_numbers_beside_semicolons_are_read_exactly(cells, keys, expected):
         (["12.3%", "-5 %", "100%"], [0.123, -0.05, 1]),
     ],
 )
-def test_unambiguous_numbers_are_read_without_a_question(cells, expected):
+def test_unambiguous_numbers_need_no_decimal_option(cells, expected):
     assert features_of_column(cells, sep="\t") == [expected]
 
 
-def test_points_that_may_group_thousands_are_asked_about():
+def test_a_point_that_may_be_a_thousands_mark_needs_the_decimal_option():
     with pytest.raises(InputError, match="line 4.*1.300.*decimal="):
         load_file(TABLES / "de_whole.tsv", "preis")
 
 
-def test_with_a_decimal_comma_points_group_thousands():
+def test_a_point_is_a_thousands_mark_if_the_decimal_mark_is_a_comma():
     data = load_file(TABLES / "de_whole.tsv", "preis", decimal=",")
     assert data.X[:3, 0].tolist() == [400, 850, 1300]
 
 
-def test_points_beside_a_column_of_decimal_commas_are_asked_about():
+def test_points_beside_a_column_of_decimal_commas_need_the_decimal_option():
     with pytest.raises(InputError, match="8.125.*decimal="):
         load_text('a\tx\ty\n"0,5"\t8.125\t0\n"9,1"\t1.328\t1\n')
 
@@ -102,7 +102,7 @@ def test_a_new_separator_puts_the_remembered_decimal_mark_in_doubt(cli, german_m
 
 @pytest.mark.parametrize("keys", [{"categorical": "picked"}, {"drop": "picked"}, {}])
 @pytest.mark.parametrize("sep", [",", "\t"])
-def test_one_columns_commas_do_not_spoil_another(keys, sep):
+def test_commas_in_one_column_do_not_spoil_another(keys, sep):
     # The cells of `picked` have commas, while those of `weight` have decimal points.
     frame = pd.read_csv(TABLES / "choices_weight.csv", dtype=str)
     data = load_text(frame.to_csv(index=False, sep=sep), **keys)
@@ -110,7 +110,7 @@ def test_one_columns_commas_do_not_spoil_another(keys, sep):
     assert weights.tolist() == frame.weight.astype(float).tolist()
 
 
-def test_one_columns_commas_do_not_spoil_another_in_new_rows(cli):
+def test_commas_in_one_column_do_not_spoil_another_in_new_rows(cli):
     run_least_squares("choices_weight.csv", "y", categorical="picked")
     info = read_json("runs/1/info.json")
     coefficients = info["coefficients"]

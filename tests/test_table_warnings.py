@@ -45,7 +45,7 @@ def test_rows_that_belong_together_flatter_the_score_and_warn(random, name, drop
 
 
 @for_each_kind_of_id
-def test_group_gives_the_honest_score(random, name, drop):
+def test_naming_the_group_column_gives_the_honest_score(random, name, drop):
     done = forest(grouped_table(random, name), drop=drop, group=name)
     assert done.result < 0
     assert list(warnings_of(done)) == ["baseline"]  # the model does not beat the baseline
@@ -92,6 +92,7 @@ def test_with_a_time_column_only_later_rows_are_held_out(cli, trend):
 
 
 def with_a_value_for_one_class_only(frame):
+    """Add a column `left_on`, which is empty except in the rows of class "yes"."""
     return frame.assign(left_on=np.where(frame.y == "yes", frame.b, np.nan))
 
 
