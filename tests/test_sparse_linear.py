@@ -100,9 +100,9 @@ def test_sparse_logistic_regression_equals_scikit_learns(n_classes, is_weighted)
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_sparse_ridge_fits_a_target_of_any_magnitude(unit):
     data = shops()
-    plain = fitted_sparsely(data, data.own_rows, l2=1).predict(data.X)
+    plain = fitted_sparsely(data, data.training_table_rows, l2=1).predict(data.X)
     scaled_data = replace(data, y=data.y * unit)
-    scaled = fitted_sparsely(scaled_data, data.own_rows, l2=1).predict(data.X)
+    scaled = fitted_sparsely(scaled_data, data.training_table_rows, l2=1).predict(data.X)
     assert scaled / unit == pytest.approx(plain, abs=1e-8)
 
 
@@ -130,13 +130,13 @@ def test_sparse_least_squares_equals_the_dense_fit_even_with_collinear_columns(
 
 def test_a_category_whose_rows_are_all_of_one_class_makes_the_classes_separable():
     data = shops(n_classes=2)  # with about four rows each, many shops have only one class
-    assert fitted_sparsely(data, data.own_rows, l2=0).line.is_separable
+    assert fitted_sparsely(data, data.training_table_rows, l2=0).line.is_separable
 
 
 def test_an_unpenalised_fit_with_too_many_coefficients_is_refused():
     data = shops(n_classes=20)  # about 300 coefficients for each class
     with pytest.raises(InputError, match="at most 4,000 coefficients"):
-        fitted_sparsely(data, data.own_rows, l2=0)
+        fitted_sparsely(data, data.training_table_rows, l2=0)
 
 
 def recorded_standard_errors(frame, **keys):

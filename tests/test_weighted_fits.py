@@ -228,7 +228,7 @@ def test_every_learner_fits_by_the_weights(learner):
     y = np.tile([0.0, 10], 100)
     weights = np.where(y == 10, 9.0, 1.0)
     data = dataset_of_one_column(x, y, weights)
-    model = learner.fit(data, data.own_rows, seed=0)
+    model = learner.fit(data, data.training_table_rows, seed=0)
     assert model.predict(x[:1]) == pytest.approx(9, abs=0.2)
 
 
@@ -236,4 +236,4 @@ def test_an_estimator_that_cannot_be_weighted_is_refused():
     data = dataset_of_one_column(X[:, :1], NUMBERS, WEIGHTS)
     learner = EstimatorLearner(KNeighborsRegressor())
     with pytest.raises(InputError, match="KNeighborsRegressor takes no sample_weight"):
-        learner.fit(data, data.own_rows, seed=0)
+        learner.fit(data, data.training_table_rows, seed=0)
