@@ -66,4 +66,4 @@ def best() -> None:
 @ex.automain
 def main(_run: Run) -> float | None:
     data = load_hr(TableOptions.among(_run.config))
-    return run_forest(_run, data, draws_curves=False)
+    return run_forest(_run, data, draws_score_pictures=False)

@@ -55,7 +55,7 @@ class Account:
         return [outcome for outcome in self.outcomes if outcome.is_pruned]
 
     @property
-    def without_number(self) -> list[Outcome]:
+    def without_result(self) -> list[Outcome]:
         """The trials that completed, but gave nothing to rank."""
         unranked = [outcome for outcome in self.outcomes if not outcome.is_ranked]
         return [

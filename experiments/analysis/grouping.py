@@ -66,7 +66,7 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
     return [key for key in all_keys if key in varying]
 
 
-def values_by(keys: Sequence[str], record: Record) -> dict[str, Any] | None:
+def values_of_keys(keys: Sequence[str], record: Record) -> dict[str, Any] | None:
     """The run's values of the keys that --by names; None if it lacks one."""
     known = {"experiment": record.name} | record.config | record.settings
     if not all(key in known for key in keys):
@@ -79,7 +79,7 @@ def having_keys(keys: Sequence[str], records: Sequence[Record]) -> list[Record]:
     known = distinct(key for record in records for key in [*record.settings, *record.config])
     if records:
         refuse_unknown("config key", keys, ["experiment", *known])
-    return [record for record in records if values_by(keys, record) is not None]
+    return [record for record in records if values_of_keys(keys, record) is not None]
 
 
 def setting_keys(records: Sequence[Record]) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from experiments.analysis.grouping import distinct, grouped, having_keys, values_by
+from experiments.analysis.grouping import distinct, grouped, having_keys, values_of_keys
 from experiments.analysis.pooling import pooled_keys
 from experiments.analysis.ranking import Outcome, scored_alike
 from experiments.analysis.study import METHOD, TABLE, TASK
@@ -75,7 +75,7 @@ def arranged(
 
 def _names(records: Sequence[Record], keys: list[str], label: Label) -> dict[RunId, str]:
     """A name for each run's values of these keys. Values that differ never share a name."""
-    values_by_run = {record.id: values_by(keys, record) or {} for record in records}
+    values_by_run = {record.id: values_of_keys(keys, record) or {} for record in records}
     run_ids_by_label = grouped(values_by_run.keys(), lambda run_id: label(values_by_run[run_id]))
     names = {}
     for name, run_ids in run_ids_by_label.items():

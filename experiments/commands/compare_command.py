@@ -19,7 +19,13 @@ from typing import Any, NamedTuple
 from experiments.analysis.cautions import shared_cautions
 from experiments.analysis.choosing import Assumption
 from experiments.analysis.comparisons import RunGroup, compare_groups
-from experiments.analysis.grouping import distinct, grouped, having_keys, values_by, varying_keys
+from experiments.analysis.grouping import (
+    distinct,
+    grouped,
+    having_keys,
+    values_of_keys,
+    varying_keys,
+)
 from experiments.analysis.ranking import Outcome, scored_alike
 from experiments.analysis.scored_data import ScoredData, representatives_by_data
 from experiments.checking.changes import Changes, changes_between
@@ -139,10 +145,10 @@ def _groups_by(keys: list[str], words: list[str], selector: Selector) -> _Pooled
     candidates = [run for run in selection.runs if run.id in named or not run.is_from_reproduce]
     runs_with_keys = having_keys(keys, candidates)
     runs = [run for run in runs_with_keys if run.id in named or not run.failure]
-    runs_by_setting = grouped(runs, lambda run: json.dumps(values_by(keys, run)))
+    runs_by_setting = grouped(runs, lambda run: json.dumps(values_of_keys(keys, run)))
     groups = []
     for setting_runs in runs_by_setting.values():
-        values = values_by(keys, setting_runs[0]) or {}
+        values = values_of_keys(keys, setting_runs[0]) or {}
         groups.append(RunGroup(parameters_label(values), setting_runs, is_one_setting=True))
     if len(groups) < 2:
         found = groups[0].name if groups else "none"

@@ -19,14 +19,14 @@ from mlcore.forest.out_of_bag import predict_out_of_bag, score_out_of_bag
 from mlcore.metrics import correlation
 
 
-def run_forest(run: Run, data: Dataset, draws_curves: bool = True) -> float | None:
+def run_forest(run: Run, data: Dataset, draws_score_pictures: bool = True) -> float | None:
     """The mean of the run's `metric` over the folds."""
     options = ForestOptions.among(run.config)
     _record_correlations(run, data)
     if options.backend == "sklearn":
-        return cross_validate(run, SklearnForestLearner(options), data, draws_curves)
+        return cross_validate(run, SklearnForestLearner(options), data, draws_score_pictures)
     learner = ForestLearner(options)
-    result = cross_validate(run, learner, data, draws_curves)
+    result = cross_validate(run, learner, data, draws_score_pictures)
     # With groups or times, an out-of-bag score would be too good: the trees that left a row
     # out were still trained on that row's group, or on its future.
     wants_oob = options.oob and data.groups is None and data.times is None

@@ -47,7 +47,11 @@ def record_warnings(run: Run, cautions: list[Caution]) -> None:
 
 
 def record_evaluation(
-    run: Run, evaluation: Evaluation, baselines: Baselines, remarks: list[str], draws_curves: bool
+    run: Run,
+    evaluation: Evaluation,
+    baselines: Baselines,
+    remarks: list[str],
+    draws_score_pictures: bool,
 ) -> float | None:
     """Print and record a cross-validation, and return the mean of its metric."""
     baseline_scores = {name: each.scores for name, each in baselines.evaluations.items()}
@@ -61,7 +65,7 @@ def record_evaluation(
         _record_confusion(run, evaluation)
     _record_importances(run, evaluation, "importances")
     _record_importances(run, evaluation, "permutation_importances")
-    if draws_curves and Outputs.among(run.config).pictures:
+    if draws_score_pictures and Outputs.among(run.config).pictures:
         _add_score_pictures(run, evaluation)
     return record_scores(run, evaluation.scores, evaluation.scoring.metric)
 

@@ -37,7 +37,7 @@ class Unplaced:
     """The written files that the user is to be told about."""
 
     # Not copied into the project, because several runs each wrote their own version.
-    of_several: list[str] = field(default_factory=list)
+    written_by_several: list[str] = field(default_factory=list)
     # Not copied, because the project's file has changed meanwhile, or cannot be written.
     not_replaced: list[str] = field(default_factory=list)
     # Written in place by several runs, which may have overwritten each other's versions.
@@ -92,7 +92,7 @@ def place_outputs(store: FolderStore, records: Iterable[FolderRecord], since: fl
     for versions in written.values():
         first = versions[0]
         if len(versions) > 1:
-            unplaced.of_several.append(first.name)
+            unplaced.written_by_several.append(first.name)
         elif _needs_placing(first, since):
             is_placed = _place(first, store, since)
             if not is_placed:

@@ -74,8 +74,8 @@ def failure_lines(account: Account) -> list[str]:
         runs = runs_label([outcome.run_id for outcome in account.diverged])
         name = account.diverged[0].score.name
         lines.append(f"Diverged: {name} is NaN or infinite in {runs}. Such settings rank last.")
-    if account.without_number:
-        trials = counted(len(account.without_number), "trial")
+    if account.without_result:
+        trials = counted(len(account.without_result), "trial")
         lines.append(f"{trials} gave no number, and cannot be ranked.")
     if account.failed:
         lines.append("To run the failed trials again, add --retry-failed.")

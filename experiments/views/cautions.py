@@ -8,7 +8,7 @@ from experiments.analysis.grouping import distinct
 from experiments.analysis.ranking import Seed
 from experiments.config.names import listing
 from experiments.store.records import RunId
-from experiments.views.text import cell, format_score
+from experiments.views.text import format_score, format_value
 
 MOST_SPELT_OUT = 4  # warnings given in full; more would push the verdict off the screen
 MOST_NAMED = 5  # the most runs or tables that one line lists by name
@@ -40,10 +40,10 @@ def caution_lines(
         subject = f"Warning ({each.caution.kind}) on {label_of(each.runs)}"
         if each.has_other_wordings:
             subject += ", such as"
-        lines.append(f"{subject}: {cell(each.caution.message)}.")
+        lines.append(f"{subject}: {format_value(each.caution.message)}.")
     others = cautions[len(spelt_out) :]
     if others:
-        kinds = distinct(cell(each.caution.kind) for each in others)
+        kinds = distinct(format_value(each.caution.kind) for each in others)
         runs = distinct(run_id for each in others for run_id in each.runs)
         heading = "Other warnings" if spelt_out else "Warnings"
         lines.append(f"{heading} on {label_of(runs)}: {listing(kinds)}.")

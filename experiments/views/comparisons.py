@@ -16,7 +16,7 @@ from experiments.analysis.grouping import distinct, score_names_of
 from experiments.analysis.ranking import Outcome, Seed
 from experiments.store.records import RESULT, Record
 from experiments.store.score import Score
-from experiments.views.text import cell, mean_and_sd, table
+from experiments.views.text import format_value, mean_and_sd, table
 from mlcore.significance import TTest
 
 # If the list of a config key's values in a group is longer than this, only their count is shown.
@@ -188,7 +188,7 @@ def _as_sentence_start(name: str) -> str:
 
 
 def _values_of(group: RunGroup, key: str) -> str:
-    values = distinct(cell(record.settings.get(key, "-")) for record in group.runs)
+    values = distinct(format_value(record.settings.get(key, "-")) for record in group.runs)
     text = ",".join(values)
     if len(values) > 1 and len(text) > MOST_CHARACTERS:
         return f"({len(values):,} values)"

@@ -49,7 +49,7 @@ def _outcomes_table(decision: Decision) -> str:
     rows = [[title, "flagged", "caught", "missed", "false alarms", "cost"]]
     outcomes = {
         "this rule": decision.outcome,
-        "above 0.5": decision.usual,
+        "above 0.5": decision.above_half,
         "flag none": decision.none,
         "flag all": decision.all,
     }
@@ -138,7 +138,7 @@ def decision_as_json(decision: Decision) -> dict[str, Any]:
         "gain": decision.gain,
         "gain_standard_error": decision.gain_standard_error,
         "lift": decision.lift,
-        "above_half": _outcome_as_json(decision.usual),
+        "above_half": _outcome_as_json(decision.above_half),
         "flag_none": _outcome_as_json(decision.none),
         "flag_all": _outcome_as_json(decision.all),
     }

@@ -23,7 +23,7 @@ from experiments.views.chart import (
     use_whole_ticks,
     without_middle,
 )
-from experiments.views.text import cell
+from experiments.views.text import format_value
 from mlcore.rules import is_number
 
 Series = tuple[Sequence[float], Sequence[float]]  # steps, and their values
@@ -102,7 +102,7 @@ def score_against_parameter(
     if is_numeric:
         places = np.array(values)
     else:
-        label_positions = [labels.index(cell(value)) for value in values]
+        label_positions = [labels.index(format_value(value)) for value in values]
         places = np.array(label_positions)
     n_letters = sum(len(label) for label in labels)
     is_sideways = not is_numeric and n_letters > MOST_LETTERS_ON_X_AXIS
@@ -138,10 +138,12 @@ def _distinct_labels(values: Sequence[Any]) -> list[str]:
     None comes last because it usually means "no limit".
     """
     numbers = sorted(value for value in values if is_number(value))
-    texts = sorted(cell(value) for value in values if value is not None and not is_number(value))
-    labels = [cell(number) for number in numbers] + texts
+    texts = sorted(
+        format_value(value) for value in values if value is not None and not is_number(value)
+    )
+    labels = [format_value(number) for number in numbers] + texts
     if None in values:
-        labels.append(cell(None))
+        labels.append(format_value(None))
     return list(dict.fromkeys(labels))
 
 

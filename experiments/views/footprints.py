@@ -46,8 +46,8 @@ def unplaced_lines(unplaced: Unplaced) -> list[str]:
     """Lines on the files that trials wrote, but that stay in run folders or may be mixed up."""
     where_kept = f"in its folder, under {KEPT_FILES}"
     lines = []
-    if unplaced.of_several:
-        names = listing(unplaced.of_several, MOST_NAMED)
+    if unplaced.written_by_several:
+        names = listing(unplaced.written_by_several, MOST_NAMED)
         lines.append(f"Several trials wrote {names}. Each has its own copy {where_kept}.")
     if unplaced.not_replaced:
         names = listing(unplaced.not_replaced, MOST_NAMED)

@@ -12,7 +12,7 @@ from experiments.store.records import Points, Record
 from experiments.store.score import Score
 from experiments.views.footprints import footprint_lines
 from experiments.views.runs import local_time, run_as_json
-from experiments.views.text import cell, confusion_table, format_score, table
+from experiments.views.text import confusion_table, format_score, format_value, table
 
 MOST_RESULT_CHARACTERS = 500  # a script may return anything
 
@@ -76,7 +76,7 @@ def returned_text(record: Record) -> str | None:
     returned_a_number = record.result is not None
     if returned_a_number or returned is None:
         return None
-    return cell(returned)[:MOST_RESULT_CHARACTERS]
+    return format_value(returned)[:MOST_RESULT_CHARACTERS]
 
 
 def _result(record: Record) -> str:

@@ -21,7 +21,7 @@ from experiments.views.comparisons import (
     seeds_label,
     why_untested,
 )
-from experiments.views.text import cell, format_score, mean_and_sd, table
+from experiments.views.text import format_score, format_value, mean_and_sd, table
 
 MOST_SHOWN = 20  # settings in the table; more would push the conclusion off the screen
 MOST_NAMED = 5  # settings in one sentence
@@ -41,7 +41,7 @@ _WHY_UNCORRECTED = {
 
 
 def parameters_label(parameters: Mapping[str, Any]) -> str:
-    assignments = [f"{key}={cell(value)}" for key, value in parameters.items()]
+    assignments = [f"{key}={format_value(value)}" for key, value in parameters.items()]
     return " ".join(assignments) if assignments else "the one setting"
 
 

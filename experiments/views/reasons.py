@@ -8,7 +8,7 @@ import numpy as np
 from experiments.models.effects import Explainer
 from experiments.models.saved import SavedModel
 
-_START_OF_ELAPSED_DAYS = datetime(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1)
 _SECONDS_PER_DAY = 86_400
 
 
@@ -53,7 +53,7 @@ def _fact(name: str, saved: SavedModel, feature: int, value: float) -> str:
     if column.categories:
         return f"{name} = {column.categories[int(value)]}"
     if column.name == f"{name}:elapsed":
-        moment = _START_OF_ELAPSED_DAYS + timedelta(seconds=round(value * _SECONDS_PER_DAY))
+        moment = _EPOCH + timedelta(seconds=round(value * _SECONDS_PER_DAY))
         text = moment.isoformat(sep=" ").removesuffix(" 00:00:00")
         return f"{name} = {text}"
     digits = 6 if abs(value) < 10_000 else 12  # so that a large amount or an ID is not rounded

@@ -8,7 +8,7 @@ from experiments.store.filters import FIELDS, NOTES
 from experiments.store.records import Record
 from experiments.store.score import Score, by_likely_interest
 from experiments.views.spreadsheet import to_csv
-from experiments.views.text import cell, format_score, table
+from experiments.views.text import format_score, format_value, table
 
 MOST_SCORES = 4  # beside the result; more would not fit a terminal
 
@@ -132,5 +132,5 @@ def _score_named(name: str, record: Record, sorted_by: str | None) -> float | No
 
 
 def _with_every_digit(value: Any) -> float | str:
-    """The value for a CSV cell. A float stays as it is, since `cell` would round it."""
-    return value if isinstance(value, float) else cell(value)
+    """The value for a CSV cell. A float stays as it is, since `format_value` would round it."""
+    return value if isinstance(value, float) else format_value(value)

@@ -11,7 +11,7 @@ from experiments.analysis.study_runs import Arrangement
 from experiments.config.names import listing
 from experiments.views.cautions import MOST_NAMED, pruned_line, runs_label
 from experiments.views.rankings import parameters_label
-from experiments.views.text import cell as format_value
+from experiments.views.text import format_value
 
 
 def values_label(values: dict[str, Any]) -> str:

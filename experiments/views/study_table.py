@@ -10,7 +10,7 @@ from experiments.analysis.study import Cell, StudyResults, TableResults
 from experiments.views.spreadsheet import to_csv
 from experiments.views.study_aggregates import aggregate_rows
 from experiments.views.study_findings import by_cell, measures_label
-from experiments.views.text import cell, format_score, plus_minus, table
+from experiments.views.text import format_score, format_value, plus_minus, table
 
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|&$~#]")  # any one character that may be markup
 _LATEX_ESCAPES = {
@@ -33,12 +33,12 @@ class Entry(NamedTuple):
 
 def study_rows(results: StudyResults) -> list[list[Entry]]:
     """The headings, a row for each table of data, and any mean ranks and aggregates."""
-    method_headings = [Entry(cell(method)) for method in results.methods]
+    method_headings = [Entry(format_value(method)) for method in results.methods]
     rows = [[Entry(results.noun), *method_headings]]
     has_several_measures = len(_measures(results)) > 1
     most_seeds = max((each.n_seeds for each in results.cells), default=0)
     for row in results.tables:
-        heading = cell(row.name)
+        heading = format_value(row.name)
         if has_several_measures:
             heading += f" ({measures_label(row)})"
         entries = [_entry(row, method, most_seeds) for method in results.methods]
@@ -184,10 +184,10 @@ def _entry_in_latex(entry: Entry) -> str:
 
 
 def _escaped_for_markdown(text: str) -> str:
-    return _MARKDOWN_SIGN.sub(lambda sign: "\\" + sign.group(), cell(text))
+    return _MARKDOWN_SIGN.sub(lambda sign: "\\" + sign.group(), format_value(text))
 
 
 def _escaped_for_latex(text: str) -> str:
     escapes = str.maketrans(_LATEX_ESCAPES)
-    escaped = cell(text).translate(escapes)
+    escaped = format_value(text).translate(escapes)
     return escaped.replace("--", "-{}-")  # TeX would print the -- of --option as a dash

@@ -11,17 +11,17 @@ LEAST_PLAIN_SCORE = 1e-3
 PLAIN_SCORE_LIMIT = 1e6
 
 
-def cell(value: Any) -> str:
+def format_value(value: Any) -> str:
     """Return a value as it would be typed, with floats to six significant digits."""
     if isinstance(value, str):
         return value.replace("\n", "\\n")
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, list):
-        items = [cell(item) for item in value]
+        items = [format_value(item) for item in value]
         return "[" + ",".join(items) + "]"
     if isinstance(value, dict):
-        entries = [f"{key}:{cell(item)}" for key, item in value.items()]
+        entries = [f"{key}:{format_value(item)}" for key, item in value.items()]
         return "{" + ",".join(entries) + "}"
     return str(value)
 
@@ -69,7 +69,7 @@ def _format_for(value: float) -> str:
 
 def table(rows: Iterable[Sequence[Any]], indent: str = "", right_from: int | None = None) -> str:
     """Return the rows in aligned columns. From column `right_from` on, they are aligned right."""
-    cells = [[cell(value) for value in row] for row in rows]
+    cells = [[format_value(value) for value in row] for row in rows]
 
     # Padding a whole column at a time is fast enough for 10,000 runs.
     columns = zip(*cells, strict=True)

@@ -56,7 +56,7 @@ class Decision:
     outcome: Outcome
     cost_standard_error: float | None
     gain_standard_error: float | None
-    usual: Outcome  # of flagging the rows above 0.5
+    above_half: Outcome  # of flagging the rows above 0.5
     none: Outcome  # of flagging no row
     all: Outcome  # of flagging every row
     are_probabilities: bool  # False if the risks are only scores that rank the rows
@@ -187,7 +187,7 @@ def _decision(
         outcome=_outcome(held_out, flags, policy.miss_cost),
         cost_standard_error=_standard_error_of_sum(held_out, costs),
         gain_standard_error=_standard_error_of_sum(held_out, gains),
-        usual=_outcome(held_out, risks_of(held_out) > USUAL_THRESHOLD, policy.miss_cost),
+        above_half=_outcome(held_out, risks_of(held_out) > USUAL_THRESHOLD, policy.miss_cost),
         none=of_none,
         all=of_all,
         are_probabilities=held_out.are_probabilities,

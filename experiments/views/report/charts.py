@@ -7,7 +7,7 @@ from experiments.analysis.grouping import distinct
 from experiments.analysis.ranking import Ranking
 from experiments.store.score import Score
 from experiments.views import figures
-from experiments.views.text import cell
+from experiments.views.text import format_value
 
 
 class Chart(NamedTuple):
@@ -43,7 +43,7 @@ def against_each_key(ranking: Ranking) -> list[Chart]:
     charts = []
     for key in swept_keys:
         values = [parameters.get(key) for parameters in parameters_of_each_result]
-        distinct_values = {cell(value) for value in values}
+        distinct_values = {format_value(value) for value in values}
         if len(distinct_values) > 1:
             png = figures.score_against_parameter(values, results, key, score.name)
             charts.append(Chart(key, f"{score.name} by {key}", caption, png))

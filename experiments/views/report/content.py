@@ -8,7 +8,7 @@ from experiments.analysis.grouping import (
     distinct,
     grouped,
     setting_keys,
-    values_by,
+    values_of_keys,
     varying_keys,
 )
 from experiments.analysis.ranking import Outcome, scored_alike
@@ -95,7 +95,9 @@ def report_on(
     unswept = [record for record in records if record.id not in swept]
     completed = [record for record in unswept if not record.failure]
     # The keyless runs are those whose config lacks one of the keys in `by`.
-    keyless = {record.id: record for record in completed if values_by(by or [], record) is None}
+    keyless = {
+        record.id: record for record in completed if values_of_keys(by or [], record) is None
+    }
     single_runs = [record for record in completed if record.id not in keyless]
     for data, alike in _comparable(single_runs):
         outcomes = _as_trials(alike, data, metric, by)
@@ -182,7 +184,7 @@ def _as_trials(
     for record in records:
         parameters: dict[str, Any] = {}
         if by:
-            parameters = values_by(by, record) or {}
+            parameters = values_of_keys(by, record) or {}
         else:
             if has_several_experiments:
                 parameters["experiment"] = record.name

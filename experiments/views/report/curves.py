@@ -13,7 +13,7 @@ from experiments.store.score import Score, by_likely_interest
 from experiments.views.bands_picture import Line, bands_picture
 from experiments.views.rankings import parameters_label
 from experiments.views.report.charts import Chart, which_way_is_better
-from experiments.views.text import cell
+from experiments.views.text import format_value
 
 MOST_SETTINGS = 6  # in one chart; more bands could not be told apart
 MOST_CURVES = 9  # three rows of charts
@@ -143,7 +143,7 @@ def _label(setting: SettingRuns, all_settings: Sequence[SettingRuns]) -> str:
     """The parameters in which the setting differs from the others, and its number of seeds."""
     differing = {}
     for key, value in setting.parameters.items():
-        texts = {cell(other.parameters.get(key, "")) for other in all_settings}
+        texts = {format_value(other.parameters.get(key, "")) for other in all_settings}
         if len(texts) > 1:
             differing[key] = value
     seeds = counted(len(setting.seeds), "seed")

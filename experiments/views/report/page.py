@@ -14,7 +14,7 @@ from experiments.config.names import counted
 from experiments.views.rankings import setting_score
 from experiments.views.report.content import Report
 from experiments.views.runs import local_time
-from experiments.views.text import cell, format_score, mean_and_sd
+from experiments.views.text import format_score, format_value, mean_and_sd
 
 # A report is recognised by this part of its Content Security Policy, which every release writes
 # near the start of the file.
@@ -31,7 +31,7 @@ def render_report(title: str, report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "cell": cell,
+        "format_value": format_value,
         "counted": counted,
         "score": format_score,
         "setting_score": setting_score,

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Sequence
 
-from experiments.analysis.grouping import grouped, seed_of, setting_keys, values_by
+from experiments.analysis.grouping import grouped, seed_of, setting_keys, values_of_keys
 from experiments.analysis.pooling import pooled_keys
 from experiments.config.names import listing
 from experiments.store.records import Record
 from experiments.views.cautions import pruned_line, runs_label
-from experiments.views.text import cell
+from experiments.views.text import format_value
 
 
 def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
     """A line naming the config keys that still differ among the runs that --by has pooled."""
-    runs_by_setting = grouped(records, lambda record: json.dumps(values_by(by, record)))
+    runs_by_setting = grouped(records, lambda record: json.dumps(values_of_keys(by, record)))
     differing = pooled_keys(runs_by_setting.values())
     if not differing:
         return []
@@ -26,7 +26,7 @@ def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 
     `by` holds the keys that --by names, and is empty if --by was not given.
     """
-    lacking_a_key = [record.id for record in records if values_by(by, record) is None]
+    lacking_a_key = [record.id for record in records if values_of_keys(by, record) is None]
     # A run that has all the keys can only have been left out for not completing.
     incomplete = [record for record in records if record.id not in lacking_a_key]
     pruned = [record.id for record in incomplete if record.is_pruned]
@@ -51,7 +51,7 @@ def unpooled_lines(records: list[Record]) -> list[str]:
     other_keys = [key for key in keys if key not in per_run_keys]
 
     def other_values(record: Record) -> tuple[str, ...]:
-        values = [cell(record.settings.get(key)) for key in other_keys]
+        values = [format_value(record.settings.get(key)) for key in other_keys]
         return (record.name, *values)
 
     settings = grouped(records, other_values).values()

@@ -57,14 +57,14 @@ def with_predictions(records: list[Record]) -> RunsWithPredictions:
     return found
 
 
-def charts_of_predictions(predicting: RunsWithPredictions) -> list[ChartGroup]:
+def charts_of_predictions(runs_with_predictions: RunsWithPredictions) -> list[ChartGroup]:
     """The charts of held-out predictions, for the runs with the same task as the first run."""
-    if not predicting:
+    if not runs_with_predictions:
         return []
-    first, held_out = predicting[0]
+    first, held_out = runs_with_predictions[0]
     task = _task_of(first, held_out)
     alike = {}
-    for run, predictions in predicting:
+    for run, predictions in runs_with_predictions:
         if _task_of(run, predictions) == task:
             alike[f"run {run.id}"] = predictions
     names = class_names_in(first, held_out.labels or [])
@@ -86,12 +86,12 @@ def charts_of_predictions(predicting: RunsWithPredictions) -> list[ChartGroup]:
 
 
 def charts_of_flagging(
-    predicting: RunsWithPredictions, miss_cost: float | None
+    runs_with_predictions: RunsWithPredictions, miss_cost: float | None
 ) -> list[ChartGroup]:
     """The first run's gains and costs, if its task has two classes."""
-    if not predicting:
+    if not runs_with_predictions:
         return []
-    record, held_out = predicting[0]
+    record, held_out = runs_with_predictions[0]
     if not can_flag(held_out):
         return []
     names = class_names_in(record, held_out.labels or [])

@@ -30,7 +30,7 @@ from experiments.views.report.prediction_charts import (
     charts_of_predictions,
     with_predictions,
 )
-from experiments.views.text import cell
+from experiments.views.text import format_value
 from mlcore.metrics import Scores
 
 MOST_DETAILED_RUNS = 8  # more runs could not be told apart in one chart
@@ -81,7 +81,9 @@ class Details:
     def shared_config(self) -> str:
         varying = self.varying_keys
         config = self.runs[0].settings
-        return ", ".join(f"{key}={cell(config[key])}" for key in config if key not in varying)
+        return ", ".join(
+            f"{key}={format_value(config[key])}" for key in config if key not in varying
+        )
 
     @property
     def data(self) -> list[Data]:
