@@ -150,7 +150,7 @@ def _words(line, more):
 def cli(capsys, monkeypatch):
     """cli("hr_forest with seed=1") or cli("list --json"): the command line, in this process."""
     # While a forest's threads exist, an interrupted command calls os._exit, which would end pytest.
-    monkeypatch.setattr("experiments.terminal.statuses._has_kernel_threads", lambda: False)
+    monkeypatch.setattr("experiments.terminal.statuses._has_mlcore_threads", lambda: False)
 
     def call(line, *more):
         name, *words = _words(line, more)

@@ -167,7 +167,7 @@ def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
     interrupt = mock.Mock(is_set=lambda: False, is_abandoned=lambda: False)
     trial = HostedTrial(CommandJob(program), scratch=meeting, interrupt=interrupt)
     order_to_start = Order(
-        run_id=7, is_interrupted=False, seen=None, received=Position(), shared_paths=frozenset()
+        run_id=7, is_interrupted=False, seen=None, received=Position(), paths_on_client=frozenset()
     )
     trial.answer(order_to_start)
     shipment = trial.run(sent)

@@ -95,7 +95,7 @@ class Launch:
         root_in_json = json.dumps(self.view.root)[1:-1]  # without the quotes
         return json_text.replace(root_in_json, "")
 
-    def last_words(self) -> str:
+    def last_output_line(self) -> str:
         """The command's last line of output, plus the last file and line of any traceback."""
         with open(self.output, "rb") as file:
             size = self.output.stat().st_size

@@ -72,11 +72,11 @@ def may_run_by_import(program: Program, exit_status: int) -> bool:
 def why_no_run(launch: Launch) -> str:
     """Why the command made no run, as the rest of a sentence that starts with its name."""
     status = launch.exit_status
-    last_words = launch.last_words()
+    last_output_line = launch.last_output_line()
     if status < 0:
         return f"{NO_RUN}: {crash_cause(status)}"
     if status > 0:
-        cause = last_words or f"it exited with {status}"
+        cause = last_output_line or f"it exited with {status}"
         return f"{NO_RUN}: {cause}"
     if launch.program.script:
         return NO_RUN

@@ -17,7 +17,7 @@ class Range(NamedTuple):
     log: bool
 
     @property
-    def is_whole(self) -> bool:
+    def has_whole_ends(self) -> bool:
         return is_whole(self.low) and is_whole(self.high)
 
 

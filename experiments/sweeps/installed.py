@@ -24,7 +24,7 @@ from experiments.sweeps.trial import (
     Subject,
     Trial,
     digest,
-    without_extras,
+    updates_disabling_extras,
 )
 from experiments.tables.files import locate
 from experiments.terminal.spelling import experiment_program
@@ -53,7 +53,7 @@ class InstalledSubject(Subject):
         keeps_extras: bool = False,
     ) -> Trial:
         if not keeps_extras:
-            updates = without_extras(self._experiment.declared_rules) | dict(updates)
+            updates = updates_disabling_extras(self._experiment.declared_rules) | dict(updates)
         request = json.dumps([updates, named_configs])  # a cache key must be hashable
         config = self._config_for(request)
         basis = {

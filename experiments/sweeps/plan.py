@@ -232,7 +232,7 @@ def _warn_of_nested_lists(in_file: dict[str, Any]) -> None:
 
 def _seeds_of(axis: Axis) -> list[Any]:
     if isinstance(axis, Range):
-        if not axis.is_whole or axis.high - axis.low >= MAX_TRIALS:
+        if not axis.has_whole_ends or axis.high - axis.low >= MAX_TRIALS:
             allowed = f"a list, or a range of at most {MAX_TRIALS:,} whole numbers"
             raise InputError(f"seed must be {allowed}")
         return list(range(int(axis.low), int(axis.high) + 1))

@@ -34,7 +34,7 @@ from experiments.sweeps.trial import (
     Subject,
     Trial,
     digest,
-    without_extras,
+    updates_disabling_extras,
 )
 from experiments.terminal.spelling import our_program
 from experiments.terminal.streams import warn
@@ -83,7 +83,7 @@ class ProgramSubject(Subject):
         values: dict[str, Any] = {}
         if not keeps_extras:
             # Start from the updates that turn off extras, such as pictures.
-            values = without_extras(self._introduction.keys_with_rules)
+            values = updates_disabling_extras(self._introduction.keys_with_rules)
         values |= {key: self._as_meant(key, value) for key, value in updates.items()}
         request = json.dumps([values, named_configs])
         config = self._config_for(request)

@@ -102,7 +102,7 @@ def _draw(axis: Axis, random: np.random.Generator) -> Any:
     if not isinstance(axis, Range):
         return axis[random.integers(len(axis))]
     # Whole numbers are rounded down later. Without the + 1, `axis.high` would never be drawn.
-    high = axis.high + 1 if axis.is_whole else axis.high
+    high = axis.high + 1 if axis.has_whole_ends else axis.high
     if axis.log:
         log_value = random.uniform(math.log(axis.low), math.log(high))
         value = math.exp(log_value)
@@ -113,7 +113,7 @@ def _draw(axis: Axis, random: np.random.Generator) -> Any:
 
 def _tidy(axis: Range, value: float) -> float:
     """The value rounded within its range, so that a user can retype it from the ranking."""
-    if axis.is_whole:
+    if axis.has_whole_ends:
         tidied: float = math.floor(value)
     elif axis.high - axis.low < NARROW_RANGE * abs(value):
         tidied = value
@@ -165,7 +165,7 @@ def _suggest(proposal: Any, key: str, axis: Axis) -> Any:
         positions = list(range(len(axis)))
         position = proposal.suggest_categorical(key, positions)
         return axis[position]
-    if axis.is_whole:
+    if axis.has_whole_ends:
         return proposal.suggest_int(key, int(axis.low), int(axis.high), log=axis.log)
     return _tidy(axis, proposal.suggest_float(key, axis.low, axis.high, log=axis.log))
 

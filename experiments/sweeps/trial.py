@@ -99,7 +99,7 @@ def short_digest(content: Any) -> str:
     return digest(content)[:8]
 
 
-def without_extras(keys_with_rules: Collection[str]) -> dict[str, Any]:
+def updates_disabling_extras(keys_with_rules: Collection[str]) -> dict[str, Any]:
     """The updates that turn off what a trial does not need, such as pictures.
 
     `keys_with_rules` are the config keys with declared rules. No other key is updated.

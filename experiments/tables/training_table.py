@@ -52,20 +52,20 @@ class _Rows(NamedTuple):
     weights: np.ndarray | None = None
 
 
-def load_table(options: TableOptions, choose: DatasetMaker | None = None) -> Dataset:
+def load_table(options: TableOptions, make_dataset: DatasetMaker | None = None) -> Dataset:
     """The Dataset that `options` describes.
 
-    If given, the function `choose` makes the Dataset from the opened table, in place of
+    If given, the function `make_dataset` makes the Dataset from the opened table, in place of
     `to_dataset`.
 
     The last Dataset is cached until the file or the options change, so that a sweep's worker does
     not read the table again for each trial.
     """
     versions = [_version(name) for name in (options.data, options.test_data) if name]
-    key = (*versions, repr(options), choose)
+    key = (*versions, repr(options), make_dataset)
     if key not in _last_loaded:
         _last_loaded.clear()
-        _last_loaded[key] = _load(options, choose)
+        _last_loaded[key] = _load(options, make_dataset)
     return _last_loaded[key]
 
 
@@ -78,9 +78,9 @@ def _version(name: str) -> object:
     return status.st_ino, status.st_ctime_ns
 
 
-def _load(options: TableOptions, choose: DatasetMaker | None) -> Dataset:
+def _load(options: TableOptions, make_dataset: DatasetMaker | None) -> Dataset:
     with open_table(str(options.data), options) as table:
-        make_dataset = choose or _usual_dataset
+        make_dataset = make_dataset or _usual_dataset
         data = make_dataset(table, options)
     if options.test_data:
         return with_test_rows(data, options.test_data, options)

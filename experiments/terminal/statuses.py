@@ -50,7 +50,7 @@ def _exit_on_error(error: Exception) -> NoReturn:
 def _exit_on_signal(number: int) -> NoReturn:
     tell("Interrupted.")
     status = SIGNAL_STATUS_BASE + number
-    if _has_kernel_threads():
+    if _has_mlcore_threads():
         # A plain exit would wait for mlcore's threads to finish their compiled loops.
         with suppress(OSError):
             sys.stdout.flush()
@@ -58,7 +58,7 @@ def _exit_on_signal(number: int) -> NoReturn:
     sys.exit(status)
 
 
-def _has_kernel_threads() -> bool:
+def _has_mlcore_threads() -> bool:
     """Whether any of the threads that run mlcore's compiled loops exist."""
     return any(thread.name.startswith("mlcore") for thread in threading.enumerate())
 

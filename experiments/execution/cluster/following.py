@@ -71,7 +71,9 @@ class Follower:
 
     def __init__(self, client: Any, scheduler: str, threads: dict[str, int]) -> None:
         self.threads = threads  # the number of threads, by the worker's address
-        self.shared_paths: set[str] = set()  # the sources and resources that our store already has
+        self.paths_on_client: set[str] = (
+            set()
+        )  # the sources and resources that our store already has
         self._client = client
         self._scheduler = scheduler
         self._files = SentFiles(client)
@@ -242,8 +244,8 @@ class Follower:
 
     async def _exchange(self, worker: str, running: list[_Attempt]) -> dict[str, Reply] | None:
         """The replies, by their tickets. None if the worker could not be asked."""
-        shared_paths = frozenset(self.shared_paths)
-        orders = {attempt.ticket: _order(attempt, shared_paths) for attempt in running}
+        paths_on_client = frozenset(self.paths_on_client)
+        orders = {attempt.ticket: _order(attempt, paths_on_client) for attempt in running}
         try:
             replies = await self._client.run(exchange, orders, workers=[worker])
         except Exception:  # `_watch_cluster` finds out whether the worker or the scheduler is gone
@@ -292,7 +294,7 @@ class Follower:
         return task
 
 
-def _order(attempt: _Attempt, shared_paths: frozenset[str]) -> Order:
+def _order(attempt: _Attempt, paths_on_client: frozenset[str]) -> Order:
     assert attempt.started is not None
     record = attempt.trial.record
     has_run_id = bool(record.run_id)
@@ -303,7 +305,7 @@ def _order(attempt: _Attempt, shared_paths: frozenset[str]) -> Order:
         is_interrupted=attempt.trial.is_interrupted,
         seen=record.seen if wants_news else None,
         received=record.received,
-        shared_paths=shared_paths,
+        paths_on_client=paths_on_client,
     )
 
 

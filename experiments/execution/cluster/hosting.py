@@ -175,7 +175,7 @@ class HostedTrial:
         if copies:
             copy_paths = {original: Path(copy) for original, copy in copies.items()}
             job = replace(job, copies=copy_paths)
-        resident.run_resident(job, self._store, self._order.shared_paths, self._interrupt)
+        resident.run_resident(job, self._store, self._order.paths_on_client, self._interrupt)
         files = {name: (self._folder / name).read_bytes() for name in FILES_WITH_PATHS}
         for name, content in with_original_paths(files, self._scratch).items():
             if content != files[name]:
@@ -200,7 +200,7 @@ class HostedTrial:
             return {}
         run = json.loads(news.files["run.json"])
         places = {stored_as for _, stored_as in run["experiment"]["sources"]}
-        new_to_client = places - order.shared_paths
+        new_to_client = places - order.paths_on_client
         return {place: (self._store.path / place).read_bytes() for place in new_to_client}
 
     def _finished_files(self) -> list[_File]:
@@ -210,7 +210,7 @@ class HostedTrial:
         resources = self._store.path.glob("_resources/*")
         for path in [*sources, *resources]:
             place = path.relative_to(self._store.path).as_posix()
-            is_new_to_client = place not in self._order.shared_paths
+            is_new_to_client = place not in self._order.paths_on_client
             if is_new_to_client:
                 files.append(_File(path, place, is_shared=True))
         for path in self._folder.rglob("*"):

@@ -26,7 +26,9 @@ class Order:
     is_interrupted: bool
     seen: Seen | None  # how much of the running record the client has; None if it wants no news
     received: Position  # how much of the finished record the client has
-    shared_paths: frozenset[str]  # paths of the sources and resources already in the client's store
+    paths_on_client: frozenset[
+        str
+    ]  # paths of the sources and resources already in the client's store
 
 
 class Piece(NamedTuple):

@@ -23,14 +23,14 @@ HEARTBEAT_SECONDS = 30
 
 
 class IncomingRecord:
-    def __init__(self, job: AnyJob, store: FolderStore, shared_paths: set[str]) -> None:
+    def __init__(self, job: AnyJob, store: FolderStore, paths_on_client: set[str]) -> None:
         self.run_id: int | None = None
         self.seen = Seen()  # how much of the news we have
         self.received = Position()  # how much of the finished record we have
         self._job = job
         self._store = store
         # The paths of the shared files that the store already has.
-        self._shared_paths = shared_paths
+        self._paths_on_client = paths_on_client
         self._tidying = ExitStack()
         self._staging: Path | None = None
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
@@ -51,7 +51,7 @@ class IncomingRecord:
                 self._store.create()
                 for place, content in reply.sources.items():
                     self._store.keep_file(_shared_place(place), content)
-                    self._shared_paths.add(place)
+                    self._paths_on_client.add(place)
                 self.run_id = take_in(reply.news, self._store, self.run_id)
                 self.seen = reply.news.seen
         if reply.shipment:
@@ -91,7 +91,7 @@ class IncomingRecord:
         own = {piece.place: piece.content for piece in pieces if not piece.is_shared}
         shared = {piece.place: piece.content for piece in pieces if piece.is_shared}
         self.run_id = int(self._store.adopt(own, shared).id)
-        self._shared_paths.update(shared)
+        self._paths_on_client.update(shared)
 
     def _write(self, piece: Piece) -> None:
         """Add the piece to a staged file, and move that file into place once it is whole."""
@@ -110,7 +110,7 @@ class IncomingRecord:
         target.parent.mkdir(parents=True, exist_ok=True)
         os.replace(staged, target)
         if piece.is_shared:
-            self._shared_paths.add(piece.place)
+            self._paths_on_client.add(piece.place)
 
 
 def _shared_place(place: str) -> str:

@@ -34,19 +34,19 @@ _idle_lock = threading.Lock()
 
 
 def run_resident(
-    job: Job, store: FolderStore, shared_paths: frozenset[str], interrupt: threading.Event
+    job: Job, store: FolderStore, paths_on_client: frozenset[str], interrupt: threading.Event
 ) -> None:
     """Run the job in a resident, and record it in `store`, a scratch store.
 
-    The job's temporary files go in the folder above the store. `shared_paths` holds the store paths
-    of the sources and resources that the client already has.
+    The job's temporary files go in the folder above the store. `paths_on_client` holds the store
+    paths of the sources and resources that the client already has.
     """
     folder = store.path / str(RUN_ID)
     stop_check = StopCheck(job.timeout, interrupt)
     resident = _take_resident()
     with ExitStack() as closing:
         closing.callback(resident.close)
-        resident.send((job, store.path, shared_paths))
+        resident.send((job, store.path, paths_on_client))
         stop = resident.follow(folder, stop_check)
         if not stop:
             # The job has ended by itself, so cancel the closing and keep the resident for reuse.
@@ -138,16 +138,16 @@ def _end_if_idle(resident: _Resident) -> None:
 class _SourceSkippingStore(FolderStore):
     """Skips the source files that the client has. That saves a quarter of a small trial's time."""
 
-    def __init__(self, path: Path, shared_paths: frozenset[str]) -> None:
+    def __init__(self, path: Path, paths_on_client: frozenset[str]) -> None:
         super().__init__(path)
-        self._shared_paths = shared_paths  # the store paths of the files that the client has
+        self._paths_on_client = paths_on_client  # the store paths of the files that the client has
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         self.create()
         kept = []
         for name, md5 in sources:
             stored_as = f"_sources/{stored_name(name, md5)}"
-            if stored_as in self._shared_paths:
+            if stored_as in self._paths_on_client:
                 kept.append([name, stored_as])
             else:
                 kept += super().keep_sources(base, [(name, md5)])
@@ -161,12 +161,12 @@ def _main() -> None:
     os.dup2(nowhere, _STDOUT)  # a trial's output is still kept in its record
     with exit_statuses(), suppress(EOFError):
         while True:
-            job, store_path, shared_paths = pickle.load(sys.stdin.buffer)
+            job, store_path, paths_on_client = pickle.load(sys.stdin.buffer)
             scratch = store_path.parent
             tempfile.tempdir = str(scratch)
             cause = None
             try:
-                record_job(job, scratch, _SourceSkippingStore(store_path, shared_paths))
+                record_job(job, scratch, _SourceSkippingStore(store_path, paths_on_client))
             except Exception as error:
                 cause = cause_of(error)
             answers.write(pickle.dumps(cause))

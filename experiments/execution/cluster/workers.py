@@ -67,7 +67,7 @@ class _Cluster(Workers):
         return JOBS_PER_WORKER * max(1, n_threads)
 
     def submit_queued(self, job: AnyJob, store: FolderStore) -> Future[None]:
-        trial = Trial(job, IncomingRecord(job, store, self._follower.shared_paths))
+        trial = Trial(job, IncomingRecord(job, store, self._follower.paths_on_client))
         future = self._start(self._follower.run(trial))
         self._trials[future] = trial
         return future
