@@ -216,7 +216,7 @@ class ForestEstimator(TreeAccess):
         )
         history = earlier.followed_by(grown, fit) if earlier else History(grown, [fit])
         self._forest = history.grown.forest
-        self._trees = SklearnTrees(history, self._class_counts(), self._feature_names())
+        self._trees = SklearnTrees(history, self._n_classes_by_output(), self._feature_names())
         self.feature_importances_ = self._forest.importances
 
     def _forget_out_of_bag(self) -> None:
@@ -227,7 +227,7 @@ class ForestEstimator(TreeAccess):
 
     def _score_out_of_bag(self, training: Training, y: np.ndarray, weights: Weights) -> None:
         predictions = predict_out_of_bag(training, self._forest)
-        predicted_y = self._keep_out_of_bag(predictions)
+        predicted_y = self._store_oob_predictions(predictions)
         has_votes = ~np.isnan(predictions[:, 0])
         self.oob_rows_left_out_ = int(np.count_nonzero(~has_votes))
         scored_weights = weights_of(weights, has_votes)
@@ -274,11 +274,11 @@ class ForestEstimator(TreeAccess):
     def _task(self, y: np.ndarray, weights: Weights) -> Task:
         raise NotImplementedError
 
-    def _class_counts(self) -> list[int]:
+    def _n_classes_by_output(self) -> list[int]:
         """Each output's number of classes, or an empty list in regression."""
         raise NotImplementedError
 
-    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
+    def _store_oob_predictions(self, predictions: np.ndarray) -> np.ndarray:
         """Store `predictions` as `oob_decision_function_` or `oob_prediction_`.
 
         Returns the predicted y, in the form that `_encode_targets` gives.

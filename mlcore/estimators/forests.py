@@ -82,7 +82,7 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
 
         encoded = [encode_classes(column) for column in columns]
         self.classes_ = self._one_or_all([classes for _, classes in encoded])
-        self.n_classes_ = self._one_or_all(self._class_counts())
+        self.n_classes_ = self._one_or_all(self._n_classes_by_output())
         return _as_y([codes for codes, _ in encoded])
 
     def _task(self, y: np.ndarray, weights: Weights) -> Task:
@@ -114,7 +114,7 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         combined = row_factors if weights is None else row_factors * weights
         return as_weights(combined, len(y))
 
-    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
+    def _store_oob_predictions(self, predictions: np.ndarray) -> np.ndarray:
         if self.n_outputs_ == 1:
             self.oob_decision_function_ = predictions
         else:
@@ -132,7 +132,7 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
     def _classes_by_output(self) -> list[np.ndarray]:
         return [self.classes_] if self.n_outputs_ == 1 else self.classes_
 
-    def _class_counts(self) -> list[int]:
+    def _n_classes_by_output(self) -> list[int]:
         return [len(classes) for classes in self._classes_by_output()]
 
     def _by_output(self, probabilities: np.ndarray) -> list[np.ndarray]:
@@ -168,14 +168,14 @@ class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
     def _task(self, y: np.ndarray, weights: Weights) -> Task:
         return Task(y, labels=None, weights=weights, class_weight=None)
 
-    def _keep_out_of_bag(self, predictions: np.ndarray) -> np.ndarray:
+    def _store_oob_predictions(self, predictions: np.ndarray) -> np.ndarray:
         self.oob_prediction_ = self._estimates(predictions)
         return self.oob_prediction_
 
     def _multi_output_score(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
         return r2_score(y, predicted, sample_weight=weights)
 
-    def _class_counts(self) -> list[int]:
+    def _n_classes_by_output(self) -> list[int]:
         return []
 
     def _estimates(self, predictions: np.ndarray) -> np.ndarray:

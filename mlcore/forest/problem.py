@@ -100,7 +100,7 @@ class Problem:
         """Whether the kernel's sums are mere counts of classes."""
         if self.vector_targets or self.balances_each_bootstrap:
             return False
-        return self.targets.are_only_counted
+        return self.targets.are_unweighted_classes
 
     def targets_of_sample(self, counts: np.ndarray) -> Targets:
         """The targets, with the class weights that balance one tree's sample.
@@ -138,7 +138,7 @@ class Problem:
     def _targets_of_all_rows(self) -> Targets:
         if self.labels is None:
             self.params.check_for_regression()
-        if self.vector_targets and not self.vector_targets.are_plain_classes:
+        if self.vector_targets and not self.vector_targets.is_single_classification:
             # The vectors hold the targets. The kernel still reads the rows' weights from a Targets,
             # so return one in which every row has the same dummy class.
             return class_targets(np.zeros(len(self.y)), class_weight=np.ones(1))

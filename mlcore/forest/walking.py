@@ -26,9 +26,8 @@ CACHE_LINE_BYTES = 64
 NODES_PER_LINE = CACHE_LINE_BYTES // NODE.itemsize
 OUTPUTS_PER_LINE = CACHE_LINE_BYTES // OUTPUT.itemsize
 
-# A node whose rows are still to go down. They are `RowLists.sides[side, start:stop]`.
-# `side` says which of the two lists holds them; it does not mean the left or right child.
-TASK = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("side", "i8")])
+# A node whose rows are still to go down. They are `RowLists.buffers[buffer, start:stop]`.
+TASK = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("buffer", "i8")])
 
 
 class RowLists(NamedTuple):
@@ -36,7 +35,7 @@ class RowLists(NamedTuple):
 
     # (2, n): two lists of rows. A node's rows are a slice of one list, and are partitioned into the
     # same slice of the other list.
-    sides: np.ndarray
+    buffers: np.ndarray
     pending: np.ndarray  # TASK, as a stack
     rows: np.ndarray  # the rows that have not reached a leaf when partitioning stops
     places: np.ndarray  # the node that each of `rows` has come to
@@ -44,7 +43,7 @@ class RowLists(NamedTuple):
 
 def make_row_lists(n_rows: int) -> RowLists:
     return RowLists(
-        sides=np.empty((2, n_rows), np.uint32),
+        buffers=np.empty((2, n_rows), np.uint32),
         pending=np.empty(n_rows + 1, TASK),
         rows=np.empty(n_rows, np.uint32),
         places=np.empty(n_rows, np.uint32),
@@ -68,10 +67,10 @@ def add_trees(
     overwrites that feature in `columns` with each row's rank in this order.
     Ignore the returned checksum. It only keeps the compiler from removing `_read_ahead`.
     """
-    # Once the rows are partitioned, both lists in `lists.sides` are free, so `_step_in_turn` reuses
+    # Once the rows are partitioned, both of `lists.buffers` are free, so `_step_in_turn` reuses
     # them: one for the rows that are still walking down, and one for each row's leaf.
-    walking = lists.sides[0]
-    leaves = lists.sides[1]
+    walking = lists.buffers[0]
+    leaves = lists.buffers[1]
     checksum = 0
     for tree in range(first_tree, stop_tree):
         rank_categories(forest, tree, X, category_features, columns)
@@ -146,27 +145,27 @@ def _partition_down(
     `lists.rows` and `lists.places`. Returns the number of listed rows.
     """
     n_rows = columns.shape[1]
-    sides = lists.sides
+    buffers = lists.buffers
     for row in range(n_rows):
-        sides[0, row] = row
+        buffers[0, row] = row
 
     # The node at hand, which at first is the root.
     index = 0
     start = 0
     stop = n_rows
-    side = 0
+    buffer = 0
 
     n_pending = 0
     n_listed = 0
     while True:
         node = nodes[np.uint64(index)]
-        rows = sides[side, start:stop]
+        rows = buffers[buffer, start:stop]
         is_branch = node["feature"] >= 0
         if is_branch & (len(rows) > FEW_ROWS):
-            side = 1 - side
+            buffer = 1 - buffer
             link = np.int64(node["link"])
             column = columns[node["feature"]]
-            n_left = _partition(rows, column, node["threshold"], link, sides[side, start:stop])
+            n_left = _partition(rows, column, node["threshold"], link, buffers[buffer, start:stop])
             left_child = link // 2
 
             # Push the right child for later, if both children have rows. To avoid an `if`, the
@@ -175,7 +174,7 @@ def _partition_down(
             task["node"] = left_child + 1
             task["start"] = start + n_left
             task["stop"] = stop
-            task["side"] = side
+            task["buffer"] = buffer
             both_have_rows = (n_left > 0) & (n_left < len(rows))
             n_pending += np.int64(both_have_rows)
 
@@ -202,7 +201,7 @@ def _partition_down(
         index = task["node"]
         start = task["start"]
         stop = task["stop"]
-        side = task["side"]
+        buffer = task["buffer"]
 
 
 @hot_loop

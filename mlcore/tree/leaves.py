@@ -27,7 +27,7 @@ def make_leaf(
     own_outputs = outputs[n_outputs:]
     # Even with `vectors`, the classes of a single target go to `_write_outputs`, since only that
     # function handles class weights and hard voting.
-    if vectors is not None and not vectors.targets.are_plain_classes:
+    if vectors is not None and not vectors.targets.is_single_classification:
         n_written = write_vector_leaf(sums, vectors, own_outputs)
     else:
         total = work.search.members.total

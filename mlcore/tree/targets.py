@@ -22,7 +22,7 @@ class Targets(NamedTuple):
         return self.y.dtype == float
 
     @property
-    def are_only_counted(self) -> bool:
+    def are_unweighted_classes(self) -> bool:
         """Whether these are classes with no weights of any kind."""
         if self.is_regression or len(self.row_weight) > 0:
             return False
@@ -37,7 +37,7 @@ class VectorTargets(NamedTuple):
     n_columns: int
     unit: float
     is_regression: bool
-    are_plain_classes: bool  # whether this is classification with only one target
+    is_single_classification: bool  # whether this is classification with only one target
 
 
 def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:
@@ -52,7 +52,7 @@ def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:
         n_columns=n_classes,
         unit=1.0,
         is_regression=False,
-        are_plain_classes=y.shape[1] == 1,
+        is_single_classification=y.shape[1] == 1,
     )
 
 
@@ -66,7 +66,7 @@ def regression_vectors(y: np.ndarray) -> VectorTargets:
         n_columns=n_targets,
         unit=unit,
         is_regression=True,
-        are_plain_classes=False,
+        is_single_classification=False,
     )
 
 
