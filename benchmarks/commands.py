@@ -109,7 +109,7 @@ def _board_rows() -> list[list[str]]:
             _fill_store(Path(store), n_runs)
             seconds_by_n_runs[n_runs] = _seconds_to_open_board(store)
     seconds = {"ours": seconds_by_n_runs[N_LISTED], "theirs": seconds_by_n_runs[1]}
-    return [_row(f"`board` of {N_LISTED:,} runs opens", "that of one run", seconds, decimals=2)]
+    return [_row(f"`board` of {N_LISTED:,} runs opens", "`board` of one run", seconds, decimals=2)]
 
 
 def _seconds_to_open_board(store: str) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.commands import run_command
-from benchmarks.measuring import median_seconds, print_table, times
+from benchmarks.measuring import format_ratio, median_seconds, print_table
 
 N_RUNS = 1000
 N_SEEDS = 5
@@ -33,7 +33,7 @@ def main() -> None:
 
     def row(label: str, contender: str, file_size: str = "") -> list[str]:
         ratio = seconds[contender] / seconds["parsing"]
-        return [label, f"{seconds[contender]:.2f}", times(ratio), file_size]
+        return [label, f"{seconds[contender]:.2f}", format_ratio(ratio), file_size]
 
     rows = [
         row("Parsing their JSON", "parsing"),

@@ -8,7 +8,7 @@ from sklearn import ensemble
 import mlcore
 from benchmarks import workloads
 from benchmarks.contenders import scikit_learn_forest
-from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from benchmarks.measuring import format_ratio, median_seconds, milliseconds, print_table
 
 # How many rows of each workload are explained.
 N_ROWS = {"hr-article": 1000, "hr-full": 200, "ten classes": 10, "regression": 10}
@@ -38,6 +38,6 @@ def _row(name: str) -> list[str]:
         f"`{name}`",
         str(len(X)),
         milliseconds(seconds["shap"]),
-        times(seconds["shap"] / seconds["one thread"]),
-        times(seconds["shap"] / seconds["two threads"]),
+        format_ratio(seconds["shap"] / seconds["one thread"]),
+        format_ratio(seconds["shap"] / seconds["two threads"]),
     ]

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks import workloads
 from benchmarks.contenders import fit, peak_megabytes, race
-from benchmarks.measuring import milliseconds, print_table, times
+from benchmarks.measuring import format_ratio, milliseconds, print_table
 
 LIBRARIES = ("mlcore", "scikit-learn", "YDF", "oneDAL")
 FIT_ROUNDS = {"hr-article": 21, "hr-full": 7}  # the small workloads can afford more rounds
@@ -14,9 +14,9 @@ HEADING = [
     "Workload",
     "Library",
     "Fit, ms",
-    "Ours is",
+    "Our speed-up",
     "Predict, ms",
-    "Ours is",
+    "Our speed-up",
     "Score",
     "Peak, MB",
 ]
@@ -55,4 +55,4 @@ def _speed_up(seconds: dict[str, float], library: str) -> str:
     """How many times faster ours is than this library; blank in our own row."""
     if library == "mlcore":
         return ""
-    return times(seconds[library] / seconds["mlcore"])
+    return format_ratio(seconds[library] / seconds["mlcore"])

@@ -10,7 +10,7 @@ from sklearn.datasets import make_classification, make_regression
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.preprocessing import OneHotEncoder, scale
 
-from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from benchmarks.measuring import format_ratio, median_seconds, milliseconds, print_table
 from experiments.models.linear import PenalisedLearner
 from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
@@ -24,7 +24,7 @@ class Pair(NamedTuple):
     theirs: Any
 
 
-TIME_HEADING = ["mlcore, ms", "scikit-learn, ms", "Ours is"]
+TIME_HEADING = ["mlcore, ms", "scikit-learn, ms", "Our speed-up"]
 
 
 def main() -> None:
@@ -149,4 +149,4 @@ def _fit_and_time(pair: Pair, X: np.ndarray, y: np.ndarray) -> list[str]:
 
 def _time_cells(seconds: dict[str, float]) -> list[str]:
     speed_up = seconds["theirs"] / seconds["ours"]
-    return [milliseconds(seconds["ours"]), milliseconds(seconds["theirs"]), times(speed_up)]
+    return [milliseconds(seconds["ours"]), milliseconds(seconds["theirs"]), format_ratio(speed_up)]

@@ -50,7 +50,7 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1000:,.{decimals}f}"
 
 
-def times(ratio: float) -> str:
+def format_ratio(ratio: float) -> str:
     """A ratio as a table shows it, such as "1.23 ×" or "12.3 ×"."""
     decimals = 2 if ratio < 3 else 1
     return f"{ratio:.{decimals}f} ×"

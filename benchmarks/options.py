@@ -9,7 +9,7 @@ from sklearn import ensemble
 from sklearn.datasets import make_classification, make_regression
 
 import mlcore
-from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from benchmarks.measuring import format_ratio, median_seconds, milliseconds, print_table
 
 N_ROWS = 20_000
 N_FEATURES = 20
@@ -26,7 +26,7 @@ CLASSIFIER_OPTIONS: list[dict[str, Any]] = [
 
 
 def main() -> None:
-    print_table(["Fit with", "mlcore, ms", "scikit-learn, ms", "Ours is"], _rows())
+    print_table(["Fit with", "mlcore, ms", "scikit-learn, ms", "Our speed-up"], _rows())
 
 
 def _rows() -> Iterator[list[str]]:
@@ -53,4 +53,4 @@ def _time(class_name: str, options: dict[str, Any], X: np.ndarray, y: np.ndarray
     fits = {"ours": partial(ours.fit, X, y), "theirs": partial(theirs.fit, X, y)}
     seconds = median_seconds(fits, rounds=3)
     ratio = seconds["theirs"] / seconds["ours"]
-    return [milliseconds(seconds["ours"]), milliseconds(seconds["theirs"]), times(ratio)]
+    return [milliseconds(seconds["ours"]), milliseconds(seconds["theirs"]), format_ratio(ratio)]

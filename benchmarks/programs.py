@@ -43,7 +43,7 @@ OURS = [sys.executable, "-m", "experiments"]
 
 def main() -> None:
     rows = [_one_run_row(), _trial_row(), _memory_row()]
-    print_table(["A user's command", "Ours", "Plain Sacred", "Ours is more by"], rows)
+    print_table(["A user's command", "Ours", "Plain Sacred", "Our overhead"], rows)
 
 
 def _one_run_row() -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 import mlcore
 from benchmarks import ranger, workloads
 from benchmarks.contenders import fit, race
-from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from benchmarks.measuring import format_ratio, median_seconds, milliseconds, print_table
 from benchmarks.workloads import BREIMAN_DATA_FOLDER, Predict, Workload
 
 # Each table's target column.
@@ -90,7 +90,7 @@ def _print_times(step: str, seconds_by_table: dict[str, ByLibrary], peers: list[
     """Print our time on each table, and how many times longer each peer takes."""
     rows = []
     for name, seconds in seconds_by_table.items():
-        ratios = [times(seconds[peer] / seconds["mlcore"]) for peer in peers]
+        ratios = [format_ratio(seconds[peer] / seconds["mlcore"]) for peer in peers]
         rows.append([name, milliseconds(seconds["mlcore"]), *ratios])
     print_table([step, "mlcore, ms", *peers], rows)
 
@@ -126,4 +126,4 @@ def _time_text(X: pd.DataFrame, y: np.ndarray) -> list[str]:
     rounds = 21 if len(y) < SMALL_ROWS else 5
     seconds = median_seconds(fits, rounds)
     ratio = seconds["text"] / seconds["codes"]
-    return [milliseconds(seconds["codes"]), milliseconds(seconds["text"]), times(ratio)]
+    return [milliseconds(seconds["codes"]), milliseconds(seconds["text"]), format_ratio(ratio)]

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks import workloads
 from benchmarks.contenders import fit, peak_megabytes
-from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from benchmarks.measuring import format_ratio, median_seconds, milliseconds, print_table
 from benchmarks.workloads import Workload
 
 SMALL_ROWS = 100_000
@@ -44,7 +44,7 @@ def _threads_row(hr: Workload) -> list[str]:
         "`hr-full`",
         milliseconds(seconds["one"]),
         milliseconds(seconds["two"]),
-        times(speed_up),
+        format_ratio(speed_up),
     ]
 
 
@@ -57,7 +57,7 @@ def _growth_row(library: str, small: Workload, large: Workload, rounds: int) -> 
         library,
         f"{seconds['small']:.2f}",
         f"{seconds['large']:.1f}",
-        times(seconds["large"] / seconds["small"]),
+        format_ratio(seconds["large"] / seconds["small"]),
         f"{small_peak:,.0f}",
         f"{large_peak:,.0f}",
     ]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import child_environment, print_table, times
+from benchmarks.measuring import child_environment, format_ratio, print_table
 
 ROOT = Path(__file__).parent.parent
 N_ROWS = 1_000_000
@@ -194,10 +194,10 @@ def _row(name: str, folder: Path, ours: Program, other: Program, rounds: int) ->
         name,
         f"{our_cost.seconds:.2f}",
         f"{other_cost.seconds:.2f}",
-        times(our_cost.seconds / other_cost.seconds),
+        format_ratio(our_cost.seconds / other_cost.seconds),
         f"{our_cost.megabytes:,.0f}",
         f"{other_cost.megabytes:,.0f}",
-        times(our_cost.megabytes / other_cost.megabytes),
+        format_ratio(our_cost.megabytes / other_cost.megabytes),
     ]
 
 
