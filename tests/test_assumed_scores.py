@@ -47,7 +47,9 @@ def test_higher_is_assumed_better_for_a_bare_result_and_that_is_said():
     write_trial(2, result=0.7)
     _, order, text = ranked()
     assert order == [2, 1]
-    assert "higher is better, though nothing says so; --metric result:asc turns it round" in text
+    assert (
+        "higher is better, though nothing says so; --metric result:asc reverses the ranking" in text
+    )
 
 
 def test_a_stated_direction_is_followed_and_not_reported_as_assumed():
@@ -64,7 +66,7 @@ def test_lower_is_better_for_a_result_that_is_a_logged_loss(later_losses):
     write_trial(2, result=0.7, curves={"val_loss": [1, 0.7, *later_losses]})
     _, order, text = ranked()
     assert order == [1, 2]
-    assert "lower is better, since it is a value of val_loss" in text
+    assert "lower is better, judging by the name of val_loss" in text
 
 
 def test_a_result_that_equals_a_loss_in_only_one_run_is_not_taken_for_a_loss():

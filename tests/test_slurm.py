@@ -407,7 +407,7 @@ def test_a_task_that_is_killed_outright_runs_again(cli, slurm, submit, pause_fil
     stand_in("squeue", "")  # SLURM has forgotten the job
     swept(cli, "train.py")
     assert statuses() == ["INTERRUPTED", "COMPLETED"]
-    assert "without a word" in records()[0].failure
+    assert "with an empty log" in records()[0].failure
 
 
 def test_a_trial_that_is_out_of_time_runs_again_only_with_more_time(cli, slurm, submit, pause_file):

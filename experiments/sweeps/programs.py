@@ -183,7 +183,7 @@ class ProgramSubject(Subject):
             if md5 != first_seen:
                 raise Failure(
                     f"{path} was changed during the sweep, so its trials are not of one version.\n"
-                    "Repeat the command to rerun the trials of the old version"
+                    "Repeat the command to redo the outdated trials"
                 )
         for path, md5 in footprint.inputs.items():
             first_seen = self._inputs.setdefault(path, md5)

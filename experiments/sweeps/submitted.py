@@ -240,7 +240,7 @@ class SubmittedTrials:
         self._release()
         raise Failure(
             f"the {self._what_changed} changed during the sweep, so its trials are not of one "
-            "version.\nRepeat the command to rerun the trials of the old version"
+            "version.\nRepeat the command to redo the outdated trials"
         )
 
     def _release(self) -> None:

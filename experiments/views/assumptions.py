@@ -14,7 +14,7 @@ def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
     if assumption is None:
         return []
     opposite = DESCENDING if score.lower_is_better else ASCENDING
-    how_to_reverse = f"--metric {score.name}:{opposite} turns it round"
+    how_to_reverse = f"--metric {score.name}:{opposite} reverses the ranking"
     direction = _direction_with_reason(score, assumption)
     only_direction_is_assumed = not assumption.is_score_assumed
     if only_direction_is_assumed:
@@ -68,7 +68,7 @@ def _direction_with_reason(score: Score, assumption: Assumption) -> str:
         return f"{better} is better, though nothing says so"
     if assumption.direction_from == score.name:
         return f"{better} is better, by its name"
-    return f"{better} is better, since it is a value of {assumption.direction_from}"
+    return f"{better} is better, judging by the name of {assumption.direction_from}"
 
 
 def _with_other_scores(line: str, assumption: Assumption) -> str:

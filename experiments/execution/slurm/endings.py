@@ -69,7 +69,7 @@ def _stop_for(ticket: Ticket, state: str | None, has_started: bool) -> Stop:
     elif log_lines:
         what = f"ended for a reason outside the trial, and its log ends with: {log_lines[-1]}"
     elif has_started:
-        what = "ended without a word, as when its node fails"
+        what = "ended with an empty log, as when its node fails"
     elif state == "FAILED":
         what = "could not start, as when its node cannot reach the store"
     else:
