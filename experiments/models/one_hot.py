@@ -28,7 +28,7 @@ class Expansion(NamedTuple):
                 names.append(column.name)
                 continue
             for category in column.categories:
-                names.append(f"{column.name}={category}" if category else column.name)
+                names.append(f"{column.name}={category}")
         return names
 
     def apply(self, X: np.ndarray) -> np.ndarray:
