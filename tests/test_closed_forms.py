@@ -137,7 +137,5 @@ def test_ridge_equals_scikit_learns_on_standardised_features(n_rows, n_features,
 
     new_rows = X * 1.1
     expected = peer.predict(new_rows)
-    # The first column was constant in training, so its value must make no difference:
-    # the peer was given 0.11 there, and our model gets 0.1.
-    new_rows[:, 0] -= 0.01
+    new_rows[:, 0] = 7  # this column was constant in training, so its value must not matter
     assert ours.predict(new_rows) == pytest.approx(expected)
