@@ -95,7 +95,7 @@ def main(_run: Run, test_size: float) -> float | None:
     _run.info["first_y"] = data.y[:FIRST_TARGETS_RECORDED].tolist()
     if data.cautions:
         record_warnings(_run, data.cautions)
-    if test_size and not is_synthetic:  # leaks and duplicates matter only to a test score
+    if test_size and not is_synthetic:  # both warnings are about the score on test rows
         record_warnings(_run, leaks_in(data) + duplicates_in(data))
 
     learner = LinearLearner(LinearOptions.among(config), starts_at_random=is_synthetic)

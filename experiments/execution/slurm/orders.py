@@ -26,6 +26,7 @@ from experiments.store.files import write_atomically
 from experiments.store.records import Record
 
 _LAYOUT_FILE = "layout.json"  # in the snapshot's folder, whose other files have numbers for names
+_RUN_TO_REPEAT_KEY = "repeats"  # in an order's JSON, which may wait in the queue during an upgrade
 
 Versions = dict[str, str | None]  # a file's digest by its path, or a package's version by its name
 
@@ -88,6 +89,7 @@ def write_snapshot(array: Array, layout: Layout) -> None:
 def _as_plain(job: AnyJob) -> dict[str, Any]:
     fields = vars(job) | {"needs": [str(path) for path in job.needs]}
     if isinstance(job, CommandJob):
+        fields[_RUN_TO_REPEAT_KEY] = fields.pop("run_to_repeat")
         # The layout is left out, since `write_snapshot` stores it once for the whole array.
         return fields | {"program": vars(job.program), "layout": None}
     return fields
@@ -97,6 +99,7 @@ def _from_plain(fields: dict[str, Any], array: Array) -> AnyJob:
     fields["needs"] = [Path(path) for path in fields["needs"]]
     if "program" not in fields:
         return replace(Job(**fields), is_isolated=True)
+    fields["run_to_repeat"] = fields.pop(_RUN_TO_REPEAT_KEY)
     fields["program"] = Program(**fields["program"])
     layout_json = (array.snapshot / _LAYOUT_FILE).read_bytes()
     fields["layout"] = Layout(**json.loads(layout_json))
