@@ -2,7 +2,7 @@
 
 Such subtotals need no label in common: a region's row may simply stand above its states' rows.
 A "run" is the stretch of consecutive rows that a subtotal adds up. A row is "worded" if its label
-has a word for total. A column holds "amounts" if it has no negative numbers.
+has a word for total. A column of "amounts" has no negative numbers, and is not all zeros.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """Delimited text.
 
-pandas parses it a block at a time. A row is split again in Python only if pandas' result
-suggests that it may be too short, too long, blank or spread over several lines.
+pandas parses it a block at a time. Rows that may be short or blank are split again in Python, to
+check them. So is every row of a block that has a long row, or one spread over several lines.
 """
 
 from collections import deque
@@ -80,7 +80,10 @@ class TextFile(Table):
             pass
 
     def _read(self, size: int) -> str:
-        """Read `size` characters, then on to the end of the line. Returns "" at the file's end."""
+        """Read `size` characters, then on to the end of the line.
+
+        Returns the `tidied` text, or "" at the end of the file.
+        """
         text = self._file.read(size)
         rest_of_line = self._file.readline(MAX_LINE)
         text += rest_of_line

@@ -108,7 +108,7 @@ class TextParser:
         return [mark for mark in possible_marks if mark in text]
 
     def _not_plain_numbers(self, columns: _Columns, as_text: set[int], text: str) -> set[int]:
-        """The columns outside `as_text` that hold text, an infinity or an ambiguous number."""
+        """The columns outside `as_text` with text, an infinity, or floats that may be misread."""
         # While the decimal mark is unknown, 1.300 may mean 1.3 or 1300, so it must stay text.
         has_ambiguous_points = not self._decimal and "." in text
         trusted_kinds = _INTEGERS if has_ambiguous_points else _INTEGERS_AND_FLOATS

@@ -281,7 +281,10 @@ def _date_positions(frame: pd.DataFrame, roles: Roles) -> list[int]:
 
 
 def _days(decoder: Decoder, frame: pd.DataFrame, positions: list[int]) -> dict[str, np.ndarray]:
-    """These date columns as days since 1970, by name. A column that cannot be read is left out."""
+    """These date columns as days since 1970, by name.
+
+    A column is left out unless it has a clear date in every row.
+    """
     days = {}
     for position in positions:
         with suppress(InputError):
