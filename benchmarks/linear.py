@@ -79,6 +79,7 @@ def _logistic_row(n_rows: int, n_features: int, n_classes: int) -> list[str]:
         n_rows, n_features, n_informative=16, n_classes=n_classes, random_state=0
     )
     # Ours scales the features itself. Scaling them first gives scikit-learn the same problem.
+    # Only our time includes any scaling.
     X = scale(X)
     pair = Pair(LogisticRegression(), linear_model.LogisticRegression())
     time_cells = _fit_and_time(pair, X, y)

@@ -308,7 +308,7 @@ def _t_test(
         do_folds_test_the_same_groups = n_in_other_folds <= ROUNDING * n_groups
         if do_folds_test_the_same_groups:
             return None
-        # A hold-out skips groups that are too large, so its test sets may share a few small groups.
+        # A hold-out may never test its largest groups, so its test sets may share a few small ones.
         # The test-to-train ratio shows that overlap only if it counts groups instead of rows.
         test_to_train_in_groups = groups.per_fold / n_in_other_folds
         test_to_train = max(test_to_train, test_to_train_in_groups)

@@ -145,7 +145,7 @@ def flags_of_top(risks: np.ndarray, share: float) -> np.ndarray:
 
 
 def flags_at_or_above(risks: np.ndarray, threshold: float) -> np.ndarray:
-    """A mask of the risks that are at or above the threshold."""
+    """A mask of the flagged risks. Both sides are first rounded as a run stores them."""
     return as_stored(risks) >= as_stored(threshold)
 
 
