@@ -53,7 +53,7 @@ class TableExperiment(Experiment):
 
 
 def cross_validate(
-    run: Run, model: Any, data: Dataset | None = None, draws_score_pictures: bool = True
+    run: Run, model: Any, data: Dataset | None = None, draws_curves: bool = True
 ) -> float | None:
     """The mean of `metric` over the folds, for a scikit-learn estimator on the run's table.
 
@@ -84,9 +84,7 @@ def cross_validate(
     if reliance:
         run.info["reliance"] = {"column": reliance.column, "score_without": reliance.score_without}
     sentences = _remarks(run, evaluation, learner, baselines, reliance)
-    result = recording.record_evaluation(
-        run, evaluation, baselines, sentences, draws_score_pictures
-    )
+    result = recording.record_evaluation(run, evaluation, baselines, sentences, draws_curves)
 
     cautions = list(_cautions(evaluation, learner, options))
     if "constant" in baselines.evaluations:

@@ -43,7 +43,7 @@ def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
         )
         yield Caution(KIND, [data.group_name], message)
     names = _columns_with_a_value_in_few_groups(data)
-    # With fewer than ENOUGH_GROUPS_PER_VALUE groups in all, the caution above says enough.
+    # With fewer than ENOUGH_GROUPS_PER_VALUE groups in all, this would be true of every value.
     if names and n_groups >= ENOUGH_GROUPS_PER_VALUE:
         message = (
             f"some values of {listing(names)} occur in fewer than {ENOUGH_GROUPS_PER_VALUE} "

@@ -52,7 +52,8 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, stop_check: St
         end_record(store, run_id, stop)
     elif status == "RUNNING":
         exit_status = tree.process.returncode
-        exited_with_error = exit_status > 0  # it is negative if a signal killed the process
+        # A negative status means that a signal killed the process. Then stderr has only warnings.
+        exited_with_error = exit_status > 0
         if error_lines and exited_with_error:
             cause = error_lines[-1]
         else:

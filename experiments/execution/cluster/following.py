@@ -71,9 +71,8 @@ class Follower:
 
     def __init__(self, client: Any, scheduler: str, threads: dict[str, int]) -> None:
         self.threads = threads  # the number of threads, by the worker's address
-        self.paths_on_client: set[str] = (
-            set()
-        )  # the sources and resources that our store already has
+        # The sources and resources that our store already has.
+        self.paths_on_client: set[str] = set()
         self._client = client
         self._scheduler = scheduler
         self._files = SentFiles(client)

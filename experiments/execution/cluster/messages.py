@@ -26,9 +26,8 @@ class Order:
     is_interrupted: bool
     seen: Seen | None  # how much of the running record the client has; None if it wants no news
     received: Position  # how much of the finished record the client has
-    paths_on_client: frozenset[
-        str
-    ]  # paths of the sources and resources already in the client's store
+    # The paths of the sources and resources that the client's store has, which need not be sent.
+    paths_on_client: frozenset[str]
 
 
 class Piece(NamedTuple):
