@@ -39,7 +39,7 @@ class Outcome:
     has_diverged: bool = False  # the score is NaN or infinite
     is_deleted: bool = False  # the run was deleted after it ended
     is_pruned: bool = False  # a pruned trial has a `failure`, but does not count as failed
-    is_interrupted: bool = False  # an interrupted trial counts as failed
+    is_interrupted: bool = False  # `has_failed` is true, but a sweep lists it separately
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
@@ -164,7 +164,7 @@ def _with_choice(outcome: Outcome, choice: Choice | None) -> Outcome:
         return outcome
     name = choice.score.name
     result = offer.values.get(name)
-    # An offer holds a NaN as None. So a score that is offered, but gives no result, was NaN.
+    # An offer holds a NaN as None. So a score that is offered, but has no value, is taken for NaN.
     is_offered = name in offer.values
     return replace(
         outcome,
