@@ -82,7 +82,8 @@ class Record(RunScores):
         self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
 
     def _refuse_newer_format(self) -> None:
-        is_ours = "uid" in self.meta  # stock Sacred records no uid
+        # Stock Sacred records no uid. In its records, any `format` is the script's own.
+        is_ours = "uid" in self.meta
         version = self.meta.get("format")
         if is_ours and isinstance(version, int) and version > FORMAT:
             raise DamagedRecord(f"run {self.id} is in format {version}; upgrade to read it")

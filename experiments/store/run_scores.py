@@ -50,7 +50,7 @@ class RunScores(ABC):
     def scores(self) -> dict[str, float | None]:
         """The scores in `info["scores"]`, by name.
 
-        A user's script records no `result_name`. For any run without one, its other numbers and
+        A user's script need not record a `result_name`. In a run without one, its other numbers and
         its curves' last values count as scores too.
         """
         scores = as_numbers_by_name(self.info.get("scores"))

@@ -28,7 +28,7 @@ RunTrials = Callable[[list[Trial]], list[Outcome]]
 TPE_BATCH = 4
 TPE_STARTUP = 10  # the results that TPE needs before it stops drawing at random; Optuna's default
 TPE_RANDOM_SETTINGS = TPE_BATCH * math.ceil(TPE_STARTUP / TPE_BATCH)
-# A TPE search first validates combinations of its ranges' ends. There can be too many to check all.
+# A TPE search first validates combinations of its ranges' ends. Each range doubles their number.
 MOST_CHECKED_SETTINGS = 2000
 DRAWS_PER_SETTING = 20  # a random search gives up after this many draws for each wanted setting
 NARROW_RANGE = 0.1  # a value is not rounded if its range is narrower than this share of the value
@@ -144,7 +144,7 @@ def _search_by_tpe(plan: Plan, run: RunTrials, pruner: Pruner | None) -> None:
         settings = [_setting_of(proposal, plan) for proposal in proposals]
         by_setting = _run_settings(plan, settings, run, pruner)
         for proposal, outcomes in zip(proposals, by_setting, strict=True):
-            # Only a pruned setting has a judge, which holds its best loss and its number of steps.
+            # Only a pruned setting has a judge, which holds its best loss and its number of points.
             judge = pruner.judge_of(outcomes[0]) if pruner else None
             if judge is not None:
                 # TPE ranks pruned settings behind completed ones, by step and then by loss.

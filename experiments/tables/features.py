@@ -38,7 +38,7 @@ _IDENTIFIER = "identifier-like (features= can keep them)"
 class Features:
     columns: list[Column] = field(default_factory=list)
     values: list[np.ndarray] = field(default_factory=list)  # (n_rows,) for each column
-    positions: list[int] = field(default_factory=list)  # each column's position in the table
+    positions: list[int] = field(default_factory=list)  # of each one's source column in the table
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by reason
 
     def keep(self, column: Column, values: np.ndarray, position: int) -> None:
