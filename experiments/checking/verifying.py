@@ -136,7 +136,7 @@ def _may_be_output_of_run(file: Path, record: FolderRecord) -> bool:
     The data folder may hold the author's checkpoint, and a rerun that resumed from it would prove
     nothing.
     """
-    # An output can be mistaken for an input only if the inputs are guessed from the config.
+    # A footprint lists the inputs, and the configs of our own experiments name no outputs.
     has_known_inputs = bool(record.footprint or record.installed_experiment)
     if has_known_inputs:
         return False
