@@ -55,7 +55,7 @@ def of_mean_ranks(tests: MethodTests) -> list[Chart]:
         return []
     caption = (
         f"The methods are ranked on each {tests.noun}, and each dot is a method's mean rank. "
-        "A black bar joins methods whose mean ranks are too close to show a difference."
+        "A black bar joins methods between which no difference has been shown."
     )
     png = figures.critical_difference(tests)
     return [Chart("mean ranks", "The methods by mean rank", caption, png)]

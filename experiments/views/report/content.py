@@ -240,7 +240,7 @@ def _run_scores(
         if record.result is not None and shows_result:
             scores[record.id] = RunScore(format_score(record.result), record.result_name)
         elif outcome is None or outcome.score.name == RESULT:
-            # There is no result (a NaN is stored as none), so show whatever the run returned.
+            # A NaN is stored as no result. A returned value that is not a number is shown as text.
             scores[record.id] = RunScore(returned_text(record) or format_score(None))
         elif outcome.has_diverged:
             scores[record.id] = RunScore("diverged", outcome.score.name)
