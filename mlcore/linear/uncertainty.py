@@ -102,8 +102,8 @@ def sparse_standard_errors(
     intercept_direction = to_intercept / np.linalg.norm(to_intercept)
     along_unknown[-1] = np.square(intercept_direction @ inverse.unknown).sum()
     factors = np.append(table.x_factor, 1)
-    varies = factors > 0  # a constant feature has a factor of 0
-    is_identified = varies & (along_unknown < MOST_UNKNOWN_SHARE)
+    is_used = factors > 0  # a feature that is constant or was left out has a factor of 0
+    is_identified = is_used & (along_unknown < MOST_UNKNOWN_SHARE)
     errors = factors * np.sqrt(np.where(is_identified, variances, np.nan))
     return errors[None]
 

@@ -62,7 +62,8 @@ def _write_outputs(
 
     # A leaf's outputs add up to its `vote`, which is 1 without class weights. Class weights change
     # the shares in a mixed leaf, but not in a small leaf of one class, so they also scale the vote.
-    # This scaling fades as the leaf gets more rows.
+    # The vote is a mean over the rows: one counts as `relative_class_weight`, and each other as 1.
+    # So the scaling fades as the leaf gets more rows.
     weight_without_class_weights = float(node.n_drawn)
     if len(targets.row_weight):  # the array is empty unless rows have weights of their own
         weight_without_class_weights = 0.0
