@@ -1,9 +1,10 @@
 """The buffers that one thread reuses for every node of every tree it grows.
 
 The classes in a node are numbered from 0 as its *slots*. In regression, a row's *amount* is its
-weighted target. With two slots, the amount is the row's weight if the row is in slot 1, and
-otherwise 0 (see `nodes`). A row's *rank* is the position of its value among a feature's sorted
-distinct values. A *key* packs a row's rank with its place in the node (see `sorting`).
+weight times its target's deviation from the node's mean. With two slots, the amount is the row's
+weight if the row is in slot 1, and otherwise 0 (see `nodes`). A row's *rank* is the position of its
+value among a feature's sorted distinct values. A *key* packs a row's rank with its place in the
+node (see `sorting`).
 """
 
 from typing import NamedTuple
@@ -39,7 +40,7 @@ class Members(NamedTuple):
     slot: np.ndarray
     weight: np.ndarray
     amount: np.ndarray
-    square: np.ndarray  # in regression, the weighted squared target
+    square: np.ndarray  # in regression, the weighted squared deviation from the node's mean
     total: np.ndarray  # (n_classes,): the node's total weight in each slot
 
 
