@@ -69,8 +69,8 @@ def test_each_tree_sends_a_training_row_to_the_same_leaf(name):
 def test_a_large_forest_keeps_more_of_a_columns_values(monkeypatch):
     """To choose its float32 thresholds, a forest keeps the distinct values of some columns.
 
-    A column qualifies if it has at most FEW_VALUES distinct values, or no more than the forest has
-    nodes per feature. With FEW_VALUES at 1, only the second limit lets these columns qualify.
+    A kept column has no more values than FEW_VALUES or the forest's number of nodes per feature,
+    whichever is larger. With FEW_VALUES at 1, only the second limit admits these columns.
     """
     monkeypatch.setattr("mlcore.estimators.float32.FEW_VALUES", 1)
     scaled = TABLES["scaled"]
