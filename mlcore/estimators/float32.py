@@ -17,7 +17,7 @@ from mlcore.tree.ranks import RankedTable
 
 # Each fit checks the effect of rounding to float32, but for speed only on this many rows.
 FIRST_ROWS = 64
-# `Precision` keeps a column's distinct values if their count is within a limit. The limit is
+# `Precision` keeps a column's distinct values only if their count is within a limit. The limit is
 # FEW_VALUES or the forest's number of nodes per feature, whichever is larger.
 FEW_VALUES = 1024
 
@@ -27,7 +27,8 @@ class Precision(NamedTuple):
 
     too_fine: list[int]  # the features seen to hold distinct values that round to one float32
     seems_float32: np.ndarray  # (n_features,) whether rounding changes none of the first rows
-    # The sorted distinct values of each numeric column that has few of them, column after column.
+    # The sorted distinct values of each numeric column whose values are few and repeat, column
+    # after column.
     values: np.ndarray
     starts: np.ndarray  # (n_features + 1,) where each column's values start
 

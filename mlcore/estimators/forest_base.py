@@ -81,7 +81,7 @@ class ForestEstimator(TreeAccess):
 
     @cached_property
     def feature_importances_(self) -> np.ndarray:
-        """Before `fit`, this raises NotFittedError, as scikit-learn's forests do."""
+        """Set by `fit`. Until then, this raises NotFittedError, as scikit-learn's forests do."""
         check_is_fitted(self)
         return self._forest.importances
 
