@@ -93,8 +93,8 @@ def test_a_loaded_model_predicts_the_same_bits(
         assert batch.prediction.corr(customers.spend) > 0.95
 
     # In a file of its own, the category 007 looks like a number.
-    rows_of_007 = customers.index[customers.plan == "007"]
-    row = rows_of_007[1]
+    complete_rows = customers.dropna()
+    row = complete_rows.index[complete_rows.plan == "007"][0]
     alone = predict(cli, customers.loc[[row]]).rows
     assert alone.iloc[0, -1] == batch.iloc[row, -1]  # the last column is an output of the model
 
