@@ -14,13 +14,13 @@ BOSTON = ROOT / "experiments/tables/data/boston.csv"
 PHONE = {"width": 390, "height": 800}
 
 
-def open_report(cli, browser):
+def open_report(cli, browser, options=""):
     """Write a report, and return its page and a list of problems.
 
     While the page is open, each console message, error, dialog and request for another file is
     appended to the list.
     """
-    assert cli("report").status == 0
+    assert cli(f"report {options}").status == 0
     address = Path("report.html").resolve().as_uri()
     problems = []
 
@@ -172,3 +172,10 @@ def test_a_chart_of_an_integer_parameter_has_integer_ticks(unrendered, values):
     ticks = figure.axes[0].get_xticks()
     assert len(ticks) > 1
     assert all(tick == round(tick) for tick in ticks)
+
+
+def test_the_table_of_runs_shows_the_results_when_they_are_named_as_the_metric(cli, browser):
+    run("hr_forest", seed=1)
+    by_default, _ = open_report(cli, browser)
+    when_named, _ = open_report(cli, browser, "--metric result")
+    assert column_of_results(when_named) == column_of_results(by_default)

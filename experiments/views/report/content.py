@@ -236,17 +236,21 @@ def _run_scores(
     scores = {}
     for record in records:
         outcome = ranked.get(record.id)
-        shows_result = prefers_result or outcome is None
-        if record.result is not None and shows_result:
-            scores[record.id] = RunScore(format_score(record.result), record.result_name)
-        elif outcome is None or outcome.score.name == RESULT:
-            # A NaN is stored as no result. A returned value that is not a number is shown as text.
-            scores[record.id] = RunScore(returned_text(record) or format_score(None))
+        has_preferred_result = prefers_result and record.result is not None
+        if has_preferred_result or outcome is None or outcome.score.name == RESULT:
+            scores[record.id] = _result_of(record)
         elif outcome.has_diverged:
             scores[record.id] = RunScore("diverged", outcome.score.name)
         else:
             scores[record.id] = RunScore(format_score(outcome.result), outcome.score.name)
     return scores
+
+
+def _result_of(record: Record) -> RunScore:
+    if record.result is not None:
+        return RunScore(format_score(record.result), record.result_name)
+    # A NaN is stored as no result. A returned value that is not a number is shown as text.
+    return RunScore(returned_text(record) or format_score(None))
 
 
 def _in_no_ranking(
