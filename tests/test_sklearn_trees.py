@@ -118,6 +118,11 @@ def test_a_tree_has_the_forests_parameters():
         assert {name: params[name] for name in expected} == expected
 
 
+def test_a_tree_gives_min_size_as_min_samples_split():
+    model = classifier(min_size=9).fit(X, SPECIES)
+    assert model[0].min_samples_split == 10  # a node of 9 rows is a leaf
+
+
 def test_a_tree_can_be_printed_and_drawn():
     petal_length = X[:, 2:3]
     model = classifier(max_depth=1, split_type="all", bootstrap=False).fit(petal_length, SPECIES)

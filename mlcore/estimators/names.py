@@ -92,11 +92,12 @@ def tree_parameters(training: Training) -> dict[str, Any]:
     else:
         criterion = "entropy" if rules.is_entropy else "gini"
     n_features = training.table.values.shape[1]
+    smallest_size_to_split = training.params.min_size + 1  # a node of min_size rows is a leaf
     return {
         "criterion": criterion,
         "max_depth": training.params.max_depth,
         "max_features": training.params.features_per_split(n_features),
-        "min_samples_split": rules.min_split,
+        "min_samples_split": max(rules.min_split, smallest_size_to_split),
         "min_samples_leaf": rules.min_leaf,
         "min_weight_fraction_leaf": rules.min_leaf_share,
         **rules.pruning._asdict(),
