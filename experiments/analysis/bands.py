@@ -16,9 +16,11 @@ from experiments.store.lenient import as_number
 # To thin a long curve, we cut it into stretches and keep the extremes of each stretch.
 MOST_STRETCHES = 400  # about one for each pixel of a chart's width
 FEWEST_STRETCHES = 50
-# This total is divided among the curves. It limits the work, since each curve is interpolated at
-# every step that any curve keeps.
+
+# All curves together get about this many stretches. That limits the work, since each curve is
+# interpolated at every step that any curve keeps.
 TOTAL_STRETCHES = 20_000
+
 LARGEST_VALUE = 1e100  # a greater value counts as infinite, since sums and axes would overflow
 
 

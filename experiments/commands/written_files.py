@@ -11,7 +11,8 @@ from experiments.views.footprints import cautions_about, unplaced_lines
 def settle_files(store: FolderStore, run_ids: Iterable[RunId], since: float) -> list[str]:
     """Put the runs' files where the program meant to write them. Returns notes for the user.
 
-    A project file that has changed after the time `since` is not replaced.
+    `since` is when the runs got their view of the project. If the project's own copy of a file has
+    changed since then, it is not overwritten.
     """
     records = [store.read(run_id) for run_id in run_ids]
     unplaced = place_outputs(store, records, since)

@@ -24,7 +24,7 @@ def has_model(record: Record) -> bool:
     return model_file_of(record) is not None
 
 
-def is_only_for_comparison(config: Mapping[str, Any]) -> bool:
+def asks_for_sklearn_forest(config: Mapping[str, Any]) -> bool:
     """Whether a built-in experiment's config asks for scikit-learn's forest, which is not saved."""
-    uses_sklearn = config.get("backend") == "sklearn"
-    return uses_sklearn and "n_trees" in config
+    is_forest = "n_trees" in config
+    return is_forest and config.get("backend") == "sklearn"

@@ -7,7 +7,7 @@ from typing import Any
 
 from experiments.analysis.ranking import Setting
 from experiments.execution.workers import AnyJob
-from experiments.models.files import is_only_for_comparison, model_file_of
+from experiments.models.files import asks_for_sklearn_forest, model_file_of
 from experiments.store.folders import FolderStore
 from experiments.store.records import DamagedRecord, Record
 from experiments.sweeps.plan import Plan
@@ -94,4 +94,4 @@ def _first_seed(plan: Plan, best: Setting, store: FolderStore) -> Any:
 
 def _never_saves(trial: Trial) -> bool:
     is_built_in_experiment = trial.subject.is_installed
-    return is_built_in_experiment and is_only_for_comparison(trial.config)
+    return is_built_in_experiment and asks_for_sklearn_forest(trial.config)

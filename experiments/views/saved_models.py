@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from experiments.models.files import has_model, is_only_for_comparison
+from experiments.models.files import asks_for_sklearn_forest, has_model
 from experiments.store.folders import FolderRecord
 from experiments.store.records import Record
 from experiments.terminal.spelling import experiment_program, our_program
@@ -36,7 +36,7 @@ def why_no_model(record: Record) -> str:
     """Why the run has no saved model, and what to do, as the end of a sentence about the run."""
     if record.failure:
         return f"it is {record.status}: {record.failure}"
-    if record.installed_experiment and is_only_for_comparison(record.config):
+    if record.installed_experiment and asks_for_sklearn_forest(record.config):
         return "backend=sklearn saves none; use backend=mlcore"
     for line in record.output().splitlines():
         if line.startswith(NOT_SAVED):
