@@ -1,18 +1,15 @@
 """What changed between two runs of one config: data, sources, packages or platform."""
 
-import os
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Any
 
-from experiments.analysis.grouping import grouped
+from experiments.checking.changed_files import ChangedFile, changed_files
 from experiments.checking.old_readings import possible_misreadings
 from experiments.config.names import package_name
 from experiments.store.fields import Data
 from experiments.store.footprint import KEPT_VARIABLES
-from experiments.store.records import Record, digest_in
+from experiments.store.records import Record
 
 _PLATFORM_KEYS = ("python_version", "os", "cpu")
 # Matches the install folder, such as /venv/lib/ in /venv/lib/mlcore/metrics.py.
@@ -23,12 +20,6 @@ _FOLDER_OF_OUR_PACKAGES = re.compile("^/.*/(?=(mlcore|experiments)/)")
 class ChangedTable:
     was: Data
     now: Data | None  # None if it could not be read
-
-
-@dataclass(frozen=True)
-class ChangedFile:
-    name: str
-    is_read_by_both: bool = True
 
 
 @dataclass(frozen=True)
@@ -56,7 +47,7 @@ class Changes:
 
 def changes_between(old: Record, new: Record) -> Changes:
     table = _changed_table(old, new)
-    files = _changed_files(old, new)
+    files = changed_files(old, new)
     has_listed_sources = bool(new.source_digests())
     if not has_listed_sources:
         return Changes(table, files)
@@ -139,66 +130,6 @@ def _changed_table(old: Record, new: Record) -> ChangedTable | None:
     if old.data.sha256 == new.data.sha256:
         return None
     return ChangedTable(old.data, new.data)
-
-
-def _changed_files(old: Record, new: Record) -> list[ChangedFile]:
-    old_by_path = _file_digests(old)
-    new_by_path = _file_digests(new)
-    if old.footprint and new.footprint:
-        old_by_path = {old.footprint.short(path): md5 for path, md5 in old_by_path.items()}
-        new_by_path = {new.footprint.short(path): md5 for path, md5 in new_by_path.items()}
-    names = _shortest_names(old_by_path, new_by_path)
-    then = {names[path]: md5 for path, md5 in old_by_path.items()}
-    now = {names[path]: md5 for path, md5 in new_by_path.items()}
-
-    files = [ChangedFile(change.name) for change in _changed(then, now)]
-    # Only a footprint lists every file that a run read, and a failed run may have stopped early.
-    are_lists_complete = old.footprint and new.footprint and not new.failure
-    if are_lists_complete:
-        in_only_one_run = then.keys() ^ now.keys()
-        files += [ChangedFile(name, is_read_by_both=False) for name in sorted(in_only_one_run)]
-    return files
-
-
-def _file_digests(record: Record) -> dict[str, str | None]:
-    """The MD5 of each of the run's inputs and resources, by its path."""
-    digests: dict[str, str | None] = dict(record.inputs)
-    digests |= {path: digest_in(stored_as) for path, stored_as in record.resources}
-    if record.footprint:
-        digests |= record.footprint.inputs
-    return digests
-
-
-def _shortest_names(old_paths: Collection[str], new_paths: Collection[str]) -> dict[str, str]:
-    """A name for each path, by which the two runs' files are matched.
-
-    A file may have moved, so its name leaves out its folders. But if a run read both
-    train/data.csv and test/data.csv, the names keep enough folders to tell those apart.
-    """
-    old_by_file_name = grouped(old_paths, os.path.basename)
-    new_by_file_name = grouped(new_paths, os.path.basename)
-    names = {}
-    for file_name in old_by_file_name | new_by_file_name:
-        old_namesakes = old_by_file_name.get(file_name, [])
-        new_namesakes = new_by_file_name.get(file_name, [])
-        n_parts = max(_parts_to_tell_apart(old_namesakes), _parts_to_tell_apart(new_namesakes))
-        for path in old_namesakes + new_namesakes:
-            names[path] = _last_parts(path, n_parts)
-    return names
-
-
-def _parts_to_tell_apart(paths: list[str]) -> int:
-    """How many of their last parts it takes for these paths to differ."""
-    n_distinct = len({PurePath(path) for path in paths})  # a.csv and ./a.csv count once
-    n_parts = 1
-    while len({_last_parts(path, n_parts) for path in paths}) < n_distinct:
-        n_parts += 1
-    return n_parts
-
-
-def _last_parts(path: str, n_parts: int) -> str:
-    parts = PurePath(path).parts
-    return str(PurePath(*parts[-n_parts:]))
 
 
 def _packages(record: Record) -> dict[str, str]:

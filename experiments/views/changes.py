@@ -1,6 +1,7 @@
 """What changed between two runs, in words."""
 
-from experiments.checking.changes import ChangedFile, ChangedTable, ChangedValue, Changes
+from experiments.checking.changed_files import ChangedFile
+from experiments.checking.changes import ChangedTable, ChangedValue, Changes
 from experiments.config.names import counted, listing
 
 MOST_SOURCES_NAMED = 10  # after an upgrade, nearly all source files have changed
