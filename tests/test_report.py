@@ -174,8 +174,10 @@ def test_a_chart_of_an_integer_parameter_has_integer_ticks(unrendered, values):
     assert all(tick == round(tick) for tick in ticks)
 
 
-def test_the_table_of_runs_shows_the_results_when_they_are_named_as_the_metric(cli, browser):
-    run("hr_forest", seed=1)
-    by_default, _ = open_report(cli, browser)
-    when_named, _ = open_report(cli, browser, "--metric result")
-    assert column_of_results(when_named) == column_of_results(by_default)
+@pytest.mark.parametrize(
+    ("options", "shown"), [("", "9"), ("--metric result", "9"), ("--metric gain", "5")]
+)
+def test_the_table_of_runs_shows_the_score_that_was_asked_for(cli, browser, options, shown):
+    write_run(1, result=9, info={"gain": 5})
+    page, _ = open_report(cli, browser, options)
+    assert column_of_results(page) == [shown]

@@ -230,7 +230,7 @@ def _run_scores(
 ) -> dict[RunId, RunScore]:
     """Each run's score to show: the one that ranks it, or its result.
 
-    The result is shown, if the run has one, when `prefers_result` is set or the run is not ranked.
+    With `prefers_result`, a run that has a result shows it, even if another score ranks the run.
     """
     ranked = {outcome.run_id: outcome for outcome in outcomes if outcome.is_ranked}
     scores = {}
