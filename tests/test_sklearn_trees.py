@@ -118,9 +118,10 @@ def test_a_tree_has_the_forests_parameters():
         assert {name: params[name] for name in expected} == expected
 
 
-def test_a_tree_gives_min_size_as_min_samples_split():
-    model = classifier(min_size=9).fit(X, SPECIES)
-    assert model[0].min_samples_split == 10  # a node of 9 rows is a leaf
+@pytest.mark.parametrize("limit", [{"min_size": 9}, {"min_samples_split": 10}])
+def test_a_tree_has_the_smallest_size_to_split_under_either_name(limit):
+    model = classifier(**limit).fit(X, SPECIES)
+    assert model[0].min_samples_split == 10
 
 
 def test_a_tree_can_be_printed_and_drawn():

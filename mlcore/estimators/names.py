@@ -92,7 +92,8 @@ def tree_parameters(training: Training) -> dict[str, Any]:
     else:
         criterion = "entropy" if rules.is_entropy else "gini"
     n_features = training.table.values.shape[1]
-    smallest_size_to_split = training.params.min_size + 1  # a node of min_size rows is a leaf
+    # This is only the nearest equivalent: `min_size` counts a row as often as it was drawn.
+    smallest_size_to_split = training.params.min_size + 1
     return {
         "criterion": criterion,
         "max_depth": training.params.max_depth,
