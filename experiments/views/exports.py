@@ -14,7 +14,7 @@ _REMARKS = {
     Doubt.MADE_BY_THE_RUN: "{path} is left out, since run {run} seems to have written it",
     Doubt.GONE: "{path}, which run {run} needs, was not found, so it is not in the bundle",
     Doubt.ONLY_LISTED: (
-        "run {run} listed the folder {path} but opened only some of its files, so the rest are "
+        "run {run} listed {path} but opened only some of those files, so the rest are "
         "left out. To pack the whole folder, make a new run with --input FOLDER"
     ),
     Doubt.CHANGED: "{path} has changed since run {run} read it",
