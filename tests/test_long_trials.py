@@ -22,7 +22,7 @@ from running_trials import (
 from experiments.store.folders import FolderStore
 from experiments.sweeps.watch import seconds_left
 
-CTRL_C_STATUS = 130  # 128 + SIGINT
+CTRL_C_STATUS = 128 + signal.SIGINT  # as shells report an interrupted program
 
 
 def press_ctrl_c(*_):
