@@ -131,8 +131,7 @@ class FileWatcher:
     def _prepare_removal(self, path: str | None) -> None:
         if path and self._is_in_view(path):
             self._view.own_parents(path)
-            is_users_link = os.path.islink(self._view.original(path))
-            if not is_users_link:
+            if not self._view.is_users_link(path):
                 # If the path is our link to a folder, `rmdir` and `rmtree` would refuse it.
                 self._view.own_folder(path)
 
@@ -169,7 +168,7 @@ class FileWatcher:
             return
         for name in os.listdir(folder):
             path = os.path.join(folder, name)
-            is_users_link = os.path.islink(self._view.original(path))
+            is_users_link = self._view.is_users_link(path)
             if os.path.isdir(path) and not is_users_link and not belongs_to_a_tool(path):
                 self._view.own_folder(path)
 

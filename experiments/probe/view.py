@@ -130,8 +130,7 @@ class View:
 
         `is_our_link` recognises a link by its path, so it would miss one that has been renamed.
         """
-        is_users_link = os.path.islink(self.original(path))
-        if is_users_link:
+        if self.is_users_link(path):
             return
         self.own_file(path)
         self.own_folder(path)
@@ -142,3 +141,7 @@ class View:
     def is_our_link(self, path: str) -> bool:
         """Whether the path is a link that we made from the view to the same path on the disk."""
         return os.path.islink(path) and os.readlink(path) == self.original(path)
+
+    def is_users_link(self, path: str) -> bool:
+        """Whether the path stands for a link on the disk, which the user made."""
+        return os.path.islink(self.original(path))
