@@ -69,9 +69,8 @@ class IncomingRecord:
             (self._folder / JOURNAL).unlink(missing_ok=True)
         for piece in shipment.pieces:
             persistently(functools.partial(self._write, piece))
-        next_position = shipment.next_start
-        if next_position:
-            self.received = next_position
+        if shipment.next_start:
+            self.received = shipment.next_start
 
     def beat(self) -> None:
         """Renew the record's heartbeat, if that is due."""
