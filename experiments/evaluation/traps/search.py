@@ -49,6 +49,5 @@ def _errs_suspiciously_little(evaluation: Evaluation) -> bool:
     """Whether the model errs so little that a leaking column may be behind its score."""
     held_out = evaluation.predictions
     has_classes = bool(held_out.labels)
-    return (
-        error_share(held_out.actual, held_out.predicted, has_classes) <= MOST_ERROR_SHARE_TO_SEARCH
-    )
+    share = error_share(held_out.actual, held_out.predicted, has_classes)
+    return share <= MOST_ERROR_SHARE_TO_SEARCH
