@@ -11,17 +11,14 @@ from made_up_runs import write_run
 from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
+from table_runs import in_new_folder
 
 from mlcore.significance import corrected_t_test, holm
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("compared")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.delenv("EXPERIMENTS_RUNS", raising=False)
-        patch.delenv("EXPERIMENTS_MONGO_URL", raising=False)
+    with in_new_folder(tmp_path_factory) as folder:
         run("hr_forest", seed=1)  # run 1, with which the others are compared
         run("hr_forest", "published", seed=1)  # run 2 is worse
         run("hr_forest", seed=1)  # run 3 is the same
