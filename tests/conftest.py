@@ -32,6 +32,7 @@ from experiments.tracking.catalog import load_experiment
 from mlcore import RandomForestClassifier, RandomForestRegressor
 
 ROOT = Path(__file__).parent.parent
+CTRL_C_STATUS = 128 + signal.SIGINT  # as shells report an interrupted program
 PROCESS_SECONDS = 240  # after which a process counts as hung
 SECOND_WORKER = "gw1"  # the id that pytest-xdist gives it
 # `cli` uses these endings to tell an experiment's name from a command's, such as "list".

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from conftest import finish
+from conftest import CTRL_C_STATUS, finish
 
 from experiments.evaluation import forest_run
 from experiments.tracking.catalog import load_experiment
@@ -68,7 +68,7 @@ def test_ctrl_c_during_imports_prints_no_traceback(spawn, command):
         assert process.poll() is None
     process.send_signal(signal.SIGINT)
     said = [line for line in process.stderr if not line.startswith("import time")]
-    assert process.wait() == 128 + signal.SIGINT
+    assert process.wait() == CTRL_C_STATUS
     assert said == ["Interrupted.\n"]
 
 

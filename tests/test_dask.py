@@ -10,7 +10,15 @@ from unittest import mock
 
 import psutil
 import pytest
-from conftest import cluster, finish, read_json, run_stock_example, spawning, wait_for
+from conftest import (
+    CTRL_C_STATUS,
+    cluster,
+    finish,
+    read_json,
+    run_stock_example,
+    spawning,
+    wait_for,
+)
 from distributed import Client
 from made_up_runs import listed_ids
 from project_files import means_by, swept, write_training
@@ -189,7 +197,7 @@ def test_built_in_trials_have_live_records_that_survive_ctrl_c(spawn_warm, on_da
     process_id = wait_for_built_in_trial(worker_folder)
 
     client.send_signal(signal.SIGINT)
-    assert finish(client).status == 130  # the usual status after Ctrl-C
+    assert finish(client).status == CTRL_C_STATUS
     assert statuses() == ["INTERRUPTED", "INTERRUPTED"]
     assert has_points(1)
     wait_for(lambda: is_gone(process_id), seconds=30)

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from conftest import finish, wait_for
+from conftest import CTRL_C_STATUS, finish, wait_for
 from made_up_runs import listed_ids
 from project_files import footprint_of, swept, write, write_training
 from running_trials import (
@@ -21,8 +21,6 @@ from running_trials import (
 
 from experiments.store.folders import FolderStore
 from experiments.sweeps.watch import seconds_left
-
-CTRL_C_STATUS = 128 + signal.SIGINT  # as shells report an interrupted program
 
 
 def press_ctrl_c(*_):

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import PROCESS_SECONDS, Done, finish, read_json, run, run_script
+from conftest import CTRL_C_STATUS, PROCESS_SECONDS, Done, finish, read_json, run, run_script
 from table_runs import customer_table
 
 from experiments.terminal import spelling
@@ -17,7 +17,6 @@ from experiments.terminal import spelling
 SCRIPT = Path(sys.executable).parent / "experiments"
 SYSTEM_PATH = os.defpath  # the PATH of a shell that has not activated the virtual environment
 ACTIVATED_PATH = f"{SCRIPT.parent}{os.pathsep}{SYSTEM_PATH}"
-CTRL_C_STATUS = 128 + signal.SIGINT  # as shells report an interrupted program
 
 OWN_MODULE = """
 from sklearn.linear_model import LogisticRegression

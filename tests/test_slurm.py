@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from conftest import finish, wait_for
+from conftest import CTRL_C_STATUS, finish, wait_for
 from project_files import means_by, swept, write, write_training
 
 from experiments.execution.slurm.options import SlurmOptions, seconds_in
@@ -54,7 +54,7 @@ def submit(cli, slurm, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr("experiments.sweeps.submitted.follow", interrupt)
             done = cli(f"sweep {line}")
-        assert done.status == 128 + signal.SIGINT, done.err
+        assert done.status == CTRL_C_STATUS, done.err
         return done
 
     return call
