@@ -1,11 +1,12 @@
 """Writing a user's project into the test's folder, and looking at what its runs left."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 from textwrap import dedent, indent
 
-from conftest import read_json
+from conftest import program, read_json
 
 PYTHON = sys.executable
 
@@ -38,6 +39,11 @@ def write_training(body, head="", name="train.py", **config):
     body = indent(dedent(body).strip("\n"), "    ")
     script = _TRAINING_SCRIPT.format(head=dedent(head), config={"n": 1, **config}, body=body)
     write(name, script)
+
+
+def git(line):
+    author = ["-c", "user.name=t", "-c", "user.email=t@example.org"]
+    subprocess.run([program("git"), *author, *line.split()], check=True)
 
 
 def put_first_on_python_path(monkeypatch, folder):

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from conftest import read_json, run_script
 from project_files import (
     PYTHON,
     footprint_of,
+    git,
     names,
     put_first_on_python_path,
     run_command,
@@ -234,18 +234,14 @@ def test_packages_vendored_by_setuptools_are_not_dependencies(cli, monkeypatch):
     assert dependencies_of(2) == dependencies_of(1)
 
 
-def git(*words):
-    subprocess.run(["git", *words], check=True)
-
-
 def test_a_git_remotes_token_is_not_recorded(cli):
     write_training("return n")
     script = Path("train.py")
     script.write_text(script.read_text().replace("save_git_info=False", "save_git_info=True"))
-    git("init", "-q")
-    git("remote", "add", "origin", "https://me:token@example.org/project")
-    git("add", ".")
-    git("-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "start")
+    git("init -q")
+    git("remote add origin https://me:token@example.org/project")
+    git("add .")
+    git("commit -qm start")
     run_command(cli, "train.py")
     repositories = read_json("runs/1/run.json")["experiment"]["repositories"]
     assert repositories[0]["url"] == "https://example.org/project"

@@ -2,12 +2,12 @@
 
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, finish, program, read_json, run, run_script, wait_for
+from conftest import ROOT, finish, read_json, run, run_script, wait_for
+from project_files import git
 
 from experiments.tracking import Experiment
 from mlcore.errors import Failure
@@ -126,11 +126,6 @@ def test_files_are_always_whole_and_a_killed_run_shows_as_dead(spawn_warm, cli):
     process.kill()
     process.wait()
     assert listed_status() == "DEAD"
-
-
-def git(line):
-    author = ["-c", "user.name=t", "-c", "user.email=t@example.org"]
-    subprocess.run([program("git"), *author, *line.split()], check=True)
 
 
 class TestGit:
