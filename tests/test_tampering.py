@@ -136,8 +136,8 @@ def test_an_untouched_run_is_identical(store):
 def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
     file = Path("runs/1", file_name)
     content = json.loads(file.read_text())
-    if content == {}:  # a run may log no metrics
-        return
+    if content == {}:
+        pytest.skip("this run logs no metrics")
     paths = [path for path in leaves(content) if holds_a_result(file_name, path)]
     assert paths
     unseen = []
