@@ -82,7 +82,7 @@ def test_numbers_that_do_not_vary_and_timings_are_passed_over():
     name, order, text = ranked()
     assert name == "gain"
     assert order == [2, 1]
-    assert "the score is gain (skipped because constant: n_episodes)" in text
+    assert "the score is gain (in place of n_episodes, which did not vary)" in text
     assert "--metric also takes seconds, loss" in text
 
 

@@ -177,7 +177,7 @@ def test_a_file_that_the_user_changed_meanwhile_is_not_replaced(cli):
     """
     write_training(body)
     done = cli("run --", PYTHON, "train.py")
-    assert "notes.txt changed during the run" in done.err
+    assert "notes.txt changed after the run was launched" in done.err
     assert notes.read_text() == "user\n"
     assert Path("runs/1/_files/notes.txt").read_text() == "run"
 

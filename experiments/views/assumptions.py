@@ -59,7 +59,8 @@ def _the_choice(score: Score, assumption: Assumption) -> str:
     """The score's name, and any preferred scores that were passed over since they do not vary."""
     if not assumption.passed_over:
         return score.name
-    return f"{score.name} (skipped because constant: {listing(assumption.passed_over, MOST_NAMED)})"
+    passed_over = listing(assumption.passed_over, MOST_NAMED)
+    return f"{score.name} (in place of {passed_over}, which did not vary)"
 
 
 def _direction_with_reason(score: Score, assumption: Assumption) -> str:

@@ -52,7 +52,8 @@ def unplaced_lines(unplaced: Unplaced) -> list[str]:
     if unplaced.not_replaced:
         names = listing(unplaced.not_replaced, MOST_NAMED)
         lines.append(
-            f"{names} changed during the run or cannot be replaced. The run's copy is {where_kept}."
+            f"{names} changed after the run was launched, or cannot be replaced. "
+            f"The run's copy is {where_kept}."
         )
     if unplaced.shared_in_place:
         names = listing(unplaced.shared_in_place, MOST_NAMED)

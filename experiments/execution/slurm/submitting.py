@@ -134,7 +134,7 @@ def _start(array: Array, size: int, sbatch_args: list[str], max_concurrent: int 
     try:
         return sbatch([*sbatch_args, *our_args], script)
     except SlurmError as error:
-        raise InputError(f"--slurm was refused: {error}") from None
+        raise InputError(f"the trials could not be submitted with --slurm: {error}") from None
 
 
 def _finish_submitting(store: FolderStore, array: Array) -> None:
