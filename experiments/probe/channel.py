@@ -9,6 +9,7 @@ import json
 import os
 import threading
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from .plain import plain, to_json
@@ -42,7 +43,9 @@ class LineReader:
         with open(self._path, "rb") as file:
             file.seek(self._offset)
             lines = file.readlines(self.BYTES_PER_READ)
-        whole = [line for line in lines if line.endswith(b"\n")]
+        # Stop at a half-written line. If the writer finished it during the read, its second half
+        # follows as if it were a line of its own.
+        whole = list(takewhile(lambda line: line.endswith(b"\n"), lines))
         self._offset += sum(map(len, whole))
         return [line.decode() for line in whole]
 
